@@ -138,7 +138,7 @@ class PairedDataset(Dataset[dict[str, Any]]):
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         part, inner, prefix = self._locate(index)
-        pair = part.load(inner, self.options.gt_size if self.training else None)
+        pair = part.load(inner, self.options.draw_crop() if self.training else None)
         return {
             **make_tensors(pair.images, self.options, self.training, self._dtype),
             **{f"{side}_path": path for side, path in pair.paths.items()},

@@ -1,8 +1,9 @@
-"""From whole images to the tensors of one item: crop, pad, flip and scale, alike on every side."""
+"""From whole images to the tensors of one item: crop, shrink, pad, flip and scale, alike on every side."""
 
 import random
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
+import cv2
 import numpy as np
 from numpy.typing import DTypeLike
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
@@ -11,6 +12,7 @@ from unmurk.errors import UnmurkError
 from unmurk.images import to_tensor
 from unmurk.images.arrays import Pixels
 
+from .degradations.base import Range, within
 from .tiles import Window
 
 if TYPE_CHECKING:
@@ -23,6 +25,10 @@ class SampleOptions(BaseModel):
     gt_size: PositiveInt | None = 256
     """Side of the random square that training cuts from each image. Smaller images are mirrored out to it."""
 
+    shrink: Annotated[Range, within(1, 64)] = (1, 1)
+    """In training, cut a square this many times `gt_size` and scale it down, so that a crop sees more of the scene.
+    A range, such as `[1, 4]`, is drawn uniformly in its logarithm."""
+
     use_hflip: bool = True
     """In training, flip half of the samples from left to right."""
 
@@ -31,6 +37,12 @@ class SampleOptions(BaseModel):
 
     as_integers: bool = False
     """Give uint8 or uint16 tensors, for a model that scales them on its device, instead of float32 in [0, 1]."""
+
+    def draw_crop(self) -> int | None:
+        """The side of the square to cut for one training sample."""
+        low, high = self.shrink
+        factor = low if low == high else low * (high / low) ** random.random()
+        return self.gt_size and round(self.gt_size * factor)
 
     @classmethod
     def read(cls, opt: dict[str, Any]) -> Self:
@@ -59,7 +71,7 @@ def make_tensors(
     import torch
 
     if training:
-        images = _augment(images, options)
+        images = _augment(_shrink(images, options.gt_size), options)
     if not options.as_integers:
         return {side: to_tensor(image) for side, image in images.items()}
     deepest = np.result_type(dtype, *images.values())
@@ -70,6 +82,20 @@ def make_tensors(
             planes *= 257  # 255 becomes 65535
         tensors[side] = torch.from_numpy(planes)
     return tensors
+
+
+def _shrink(images: dict[str, Pixels], size: int | None) -> dict[str, Pixels]:
+    """Scale a crop down to `size`. One that met the image's edge is oblong, and is first cut square."""
+    height, width, _ = next(iter(images.values())).shape
+    if not size or max(height, width) <= size:
+        return images
+    side = max(size, min(height, width))
+    window = random_window(height, width, side)
+    if side == size:
+        return {name: image[window] for name, image in images.items()}
+    return {
+        name: cv2.resize(image[window], (size, size), interpolation=cv2.INTER_AREA) for name, image in images.items()
+    }
 
 
 def _augment(images: dict[str, Pixels], options: SampleOptions) -> dict[str, Pixels]:

@@ -90,7 +90,7 @@ class SyntheticDataset(Dataset[dict[str, Any]]):
         position, copy = divmod(range(len(self))[index], self.options.copies)
         number = bisect_right(self._starts, position) - 1
         part, inner = self._parts[number], position - self._starts[number]
-        crop = self.options.gt_size if self.training else None
+        crop = self.options.draw_crop() if self.training else None
         photo = part.load(inner, crop, sides=["gt"]) if isinstance(part, Store) else part.load(inner, crop)
         name, clean, path = copy_name(photo.name, copy, self.options.copies), photo.images["gt"], photo.paths["gt"]
 

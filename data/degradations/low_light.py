@@ -16,6 +16,8 @@ from .scene import Frame, resize
 DEMOSAIC_TAPS = np.array([0.25, 1, 0.25], np.float32) / np.sqrt(np.float32(1.125))
 """Interpolating the colour mosaic makes neighbours share their noise. These taps keep its variance."""
 
+NEARLY_WHITE = 0.8
+
 
 @DEGRADATIONS.register("low_light")
 @dataclass(frozen=True, config=CHECKED)
@@ -35,12 +37,22 @@ class LowLight:
     tint: Annotated[float, Field(ge=0, le=1)] = 0.1
     """Spread of the error in white balance, between blue and amber."""
 
+    highlights: Annotated[Range, within(0, 16)] = (0.0, 0.0)
+    """Stops by which the photo's white parts were really brighter than white, so that they stay bright, as lamps do."""
+
     def __call__(self, clean: Image, rng: Generator) -> Image:
         stops = rng.uniform(*self.stops) + self.unevenness * Frame(clean, rng).smooth_noise(rng, 0.7)
         exposure = np.exp2(-stops.clip(min=0))[..., None] * tint(rng, self.tint)
         full_well = draw_log(rng, self.full_well)
-        electrons = to_linear(clean) * resize(exposure * full_well, clean.shape)
+        electrons = self._light(clean, rng) * resize(exposure * full_well, clean.shape)
         # Shot noise is Poisson, so its variance is its mean. The Gaussian form is several times quicker to draw.
         spread = np.sqrt(electrons + rng.uniform(*self.read_noise) ** 2)
         grain = cv2.sepFilter2D(rng.standard_normal(clean.shape, np.float32), -1, DEMOSAIC_TAPS, DEMOSAIC_TAPS)
         return to_srgb(np.divide(electrons + spread * grain, full_well, dtype=np.float32))
+
+    def _light(self, clean: Image, rng: Generator) -> Image:
+        light = to_linear(clean)
+        if not any(self.highlights):
+            return light
+        clipped = ((clean.max(2, keepdims=True) - NEARLY_WHITE) / (1 - NEARLY_WHITE)).clip(0, 1)
+        return light * np.exp2(rng.uniform(*self.highlights) * clipped**2)

@@ -153,7 +153,11 @@ def _caller() -> Source:
 
 ARCHITECTURES = Registry("architecture", ["unmurk.archs.*"], "ARCH_REGISTRY")
 LOSSES = Registry("loss", ["unmurk.losses.*"], "LOSS_REGISTRY")
-DATASETS = Registry("dataset", ["unmurk.data.datasets", "unmurk.data.synthetic_dataset"], "DATASET_REGISTRY")
+DATASETS = Registry(
+    "dataset",
+    ["unmurk.data.datasets", "unmurk.data.synthetic_dataset", "unmurk.data.mixed_dataset"],
+    "DATASET_REGISTRY",
+)
 METRICS = Registry("metric", ["unmurk.metrics.builtin"], "METRIC_REGISTRY")
 MODELS = Registry("model", ["unmurk.training.model"], "MODEL_REGISTRY")
 DEGRADATIONS = Registry("degradation", ["unmurk.data.degradations.*"])

@@ -23,6 +23,8 @@ STOCK_KEYS: dict[KeyPath, set[str]] = {
 }
 """BasicSR's switches for what is always on here. Stock files carry them, so they are accepted."""
 
+WHOLE_BATCH_KEYS = {"gt_size", "as_integers", "batch_size_per_gpu", "num_worker_per_gpu", "dataset_enlarge_ratio"}
+
 OUR_MODELS_KEYS = ("losses", "accumulate", "precision", "compile")
 
 
@@ -111,11 +113,25 @@ def _dataset_faults(path: KeyPath, dataset: Dataset, scale: int) -> Iterator[Fau
     yield from unknown
     if declared and not unknown:
         try:
-            declared.model_validate(dataset.plain() | {"phase": phase_of(str(path[-1])), "scale": scale})
+            checked = declared.model_validate(dataset.plain() | {"phase": phase_of(str(path[1])), "scale": scale})
         except ValidationError as error:
             yield from type_faults(path, error)
         except UnmurkError as error:
             yield path, str(error)
+        else:
+            yield from _member_faults(path, checked, scale)
+
+
+def _member_faults(path: KeyPath, options: Any, scale: int) -> Iterator[Fault]:
+    """Each set of a MixedDataset is checked as a set of its own would be."""
+    if isinstance(options, DATASETS["MixedDataset"].Options):
+        for name, member in options.sets.items():
+            keys = member.model_dump(exclude={"weight"})
+            misplaced = WHOLE_BATCH_KEYS & keys.keys()
+            for key in sorted(misplaced):
+                yield (*path, "sets", name, key), "this holds for all the sets. Put it under datasets.train"
+            if not misplaced:
+                yield from _dataset_faults((*path, "sets", name), Dataset(**keys), scale)
 
 
 def _part_faults(

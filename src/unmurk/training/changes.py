@@ -18,7 +18,7 @@ _NO_EFFECT = (
 )
 """On the maths, or none beyond what the batch size and the lengths in iterations already record."""
 
-_ONLY_REPORTED = ("train.total_iter", "datasets.train.dataroot*", "*.weights")
+_ONLY_REPORTED = ("train.total_iter", "datasets.train.*dataroot*", "*.weights")
 """Runs get lengthened, and files get moved."""
 
 

@@ -126,6 +126,12 @@ def test_low_light_has_the_mean_and_variance_of_counted_electrons(level):
     assert electrons.var() == pytest.approx(expected + 5**2, rel=0.04)
 
 
+@pytest.mark.parametrize(("level", "stops_lost"), [(0.7, 5), (1, 2)])
+def test_low_light_keeps_only_the_highlights_bright(level, stops_lost):
+    dark = degrade("low_light", flat(level), stops=5, highlights=3, unevenness=0, tint=0)
+    assert luminance(dark).mean() == pytest.approx(luminance(flat(level, 1)).item() / 2**stops_lost, rel=0.01)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_motion_blur_keeps_a_point_s_light_and_place(seed):
     point = flat(0, 101)

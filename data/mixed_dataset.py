@@ -1,0 +1,53 @@
+"""`MixedDataset`: training samples from several sets, each with a share of your choice."""
+
+import random
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from torch.utils.data import Dataset
+
+from unmurk.registry import DATASETS
+
+from .samples import SampleOptions, dataset_error
+
+
+class Member(BaseModel):
+    """One set's own keys, which its class checks, and its weight."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str = "PairedDataset"
+    weight: float = Field(1, gt=0, allow_inf_nan=False)
+
+
+@DATASETS.register()
+class MixedDataset(Dataset[dict[str, Any]]):
+    """Each item is a random one of a set drawn by weight, so a few real pairs can hold their own among many others."""
+
+    class Options(SampleOptions):
+        sets: dict[str, Member] = Field(min_length=1)
+        """Training sets under names of your choice, each with a `type`, its keys, and a `weight` (default 1).
+        They inherit the keys above."""
+
+    def __init__(self, opt: dict[str, Any]) -> None:
+        self.opt = opt
+        options = self.Options.read(opt)
+        if opt.get("phase") != "train":
+            raise dataset_error(opt, "a MixedDataset is for training. To score several sets, use val_2, test_2, ...")
+        shared = {key: opt[key] for key in ("phase", "scale", *SampleOptions.model_fields) if key in opt}
+        shared["as_integers"] = False  # sets of 8 and 16 bits meet in one batch
+        self._sets = [
+            DATASETS.find(member.type)({"name": name, **shared, **member.model_dump(exclude={"weight"})})
+            for name, member in options.sets.items()
+        ]
+        self._weights = [member.weight for member in options.sets.values()]
+
+    def __len__(self) -> int:
+        return sum(map(len, self._sets))
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        if index >= len(self):
+            raise IndexError(index)  # which ends a plain loop over the set
+        (chosen,) = random.choices(self._sets, self._weights)
+        item = chosen[random.randrange(len(chosen))]
+        return {key: item[key] for key in ("lq", "gt", "lq_path", "gt_path")}  # a batch needs like keys in every item
