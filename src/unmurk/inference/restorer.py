@@ -16,6 +16,7 @@ from unmurk.errors import UnmurkError, suggest
 from unmurk.images.arrays import Pixels, as_rgb, split_alpha, to_array, to_tensor
 from unmurk.inference import MODES
 from unmurk.inference.memory import memory_budget
+from unmurk.inference.reduced import restore_reduced
 from unmurk.inference.tiling import SMALLEST_TILE, restore_in_tiles, sees_far
 from unmurk.pooling import local_statistics
 from unmurk.weights import find_weights, is_finite, load_weights
@@ -43,7 +44,8 @@ class Restorer:
     """Call it on an image, and get the restored image in the same shape and dtype.
 
     device    by default the GPU if there is one
-    mode      "whole", "local" (whole, with statistics from crop-sized windows) or "tiled". "auto" takes the weights'
+    mode      "whole", "local" (whole, with statistics from crop-sized windows), "tiled", "patches" (crop-sized tiles,
+              each by itself) or "reduced" (a crop-sized copy, whose change the image gets). "auto" takes the weights'
               `inference` detail, or "whole", and turns to tiles for an image that does not fit in memory
     tile      the largest side of a tile. Giving one asks for tiles
     ensemble  average over the eight flips and quarter turns, in eight times the time
@@ -63,8 +65,8 @@ class Restorer:
             raise UnmurkError(f"Unknown mode '{mode}'. {suggest(mode, MODES)}")
         if tile is not None and tile < SMALLEST_TILE:
             raise UnmurkError(f"The tile size must be at least {SMALLEST_TILE}, not {tile}")
-        if tile is not None and mode in ("whole", "local"):
-            raise UnmurkError(f"The mode '{mode}' uses no tiles, so it takes no tile size")
+        if tile is not None and mode not in ("auto", "tiled"):
+            raise UnmurkError(f"The mode '{mode}' takes no tile size. Only 'tiled' does")
         self.device = usable_device(device)
         self.net = net.to(self.device).eval()
         self.details = dict(details or {})
@@ -74,15 +76,16 @@ class Restorer:
         self.tile = tile or max(SMALLEST_TILE, min(LARGEST_TILE, math.isqrt(self.pixels_that_fit)))
         crop = self.details.get("crop_size")
         self.crop_size = crop if isinstance(crop, int) and crop > 0 else DEFAULT_CROP
+        self.window = WINDOW_IN_CROPS * self.crop_size
 
     def mode_for(self, height: int, width: int) -> str:
-        """How an image of this size is run: "whole", "local" or "tiled"."""
+        """How an image of this size is run: any mode but "auto"."""
         if self.mode != "auto":
             return self.mode
-        if height * width > self.pixels_that_fit:
-            return "tiled"
         preferred = self.details.get("inference")
-        return preferred if preferred in ("local", "tiled") else "whole"
+        mode = preferred if preferred in MODES[1:] else "whole"
+        at_once = min(height * width, self.window**2) if mode in ("patches", "reduced") else height * width
+        return mode if at_once <= self.pixels_that_fit else "tiled"
 
     @torch.no_grad()
     def __call__(self, image: Pixels) -> Pixels:
@@ -101,9 +104,14 @@ class Restorer:
     def _restore(self, colour: Pixels) -> Iterable[Tensor]:
         mode = self.mode_for(*colour.shape[:2])
         forward = partial(self._forward, local=mode == "local", ensemble=self.ensemble)
-        if mode != "tiled" or max(colour.shape[:2]) <= self.tile:
-            return [forward(to_tensor(as_rgb(colour))[None])]
-        return restore_in_tiles(forward, colour, self.tile, self.tile if self._sees_far else None)
+        height, width = colour.shape[:2]
+        if mode == "tiled" and max(height, width) > self.tile:
+            return restore_in_tiles(forward, colour, self.tile, self.tile if self._sees_far else None)
+        if mode == "patches":
+            return restore_in_tiles(forward, colour, max(SMALLEST_TILE, round(self.window)), guide_side=None)
+        if mode == "reduced" and height * width > self.window**2:
+            return restore_reduced(forward, colour, round(self.window))
+        return [forward(to_tensor(as_rgb(colour))[None])]
 
     @cached_property
     def _sees_far(self) -> bool:
@@ -122,10 +130,9 @@ class Restorer:
 
     def _run_net(self, image: Tensor, local: bool) -> Tensor:
         height, width = image.shape[2:]
-        window = WINDOW_IN_CROPS * self.crop_size
         may_halve = self.device.type == "cuda" and traits_of(self.net).half_precision
         for half in (True, False) if may_halve else (False,):  # float32 takes over where float16 overflows
-            statistics = local_statistics(window / height, window / width) if local else nullcontext()
+            statistics = local_statistics(self.window / height, self.window / width) if local else nullcontext()
             try:
                 with statistics, torch.autocast("cuda", torch.float16) if half else nullcontext():
                     restored = run_padded(self.net, image).float()

@@ -5,17 +5,15 @@ net first sees the whole image, reduced to fit. That guide sets each tile's tone
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from unmurk.images.arrays import Pixels, as_rgb, to_tensor
+from unmurk.inference.reduced import Forward, reduce
 from unmurk.progress import track
-
-Forward = Callable[[Tensor], Tensor]
-"""(1, 3, H, W) to (1, 3, sH, sW), both on the CPU."""
 
 ALIGNMENT = 16
 """Tiles start at multiples of this, so that a net's strides fall on the same pixels as in the whole image."""
@@ -33,7 +31,7 @@ def restore_in_tiles(forward: Forward, pixels: Pixels, tile: int, guide_side: in
     """
     height, width = pixels.shape[:2]
     overlap = overlap_for(tile)
-    guide = None if guide_side is None else forward(_reduced(pixels, guide_side)).clamp(0, 1)
+    guide = None if guide_side is None else forward(reduce(pixels, guide_side)).clamp(0, 1)
 
     def restore(rows: slice, columns: slice) -> Tensor:
         restored = forward(to_tensor(as_rgb(pixels[rows, columns]))[None])
@@ -87,15 +85,6 @@ def _blend(pieces: Iterable[Tensor], spans: list[slice], axis: int) -> Iterator[
         final = (next_start - span.start) * piece.shape[axis] // (span.stop - span.start)
         finished, tail = piece.tensor_split([final], axis)
         yield finished
-
-
-def _reduced(pixels: Pixels, side: int) -> Tensor:
-    import cv2
-
-    height, width = pixels.shape[:2]
-    factor = min(1, side / math.sqrt(height * width))
-    size = max(1, round(width * factor)), max(1, round(height * factor))
-    return to_tensor(as_rgb(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)))[None]
 
 
 def _region(guide: Tensor, rows: slice, columns: slice, height: int, width: int) -> Tensor:
