@@ -13,7 +13,7 @@ from unmurk import DEGRADATIONS
 from unmurk.data.degradations.base import to_linear, to_srgb
 from unmurk.data.degradations.kernels import disc_kernel
 
-NAMES = ["haze", "night_haze", "low_light", "motion_blur", "defocus_blur", "snow", "raindrops"]
+NAMES = ["haze", "night_haze", "low_light", "motion_blur", "defocus_blur", "snow", "raindrops", "overcast"]
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +108,13 @@ def test_haze_thickens_toward_the_horizon_and_less_across_a_crop():
 
     assert top_minus_bottom(600) > 0.2
     assert top_minus_bottom(64) < 0.08
+
+
+def test_overcast_paints_its_share_from_the_top():
+    skies = np.mean([degrade("overcast", flat(0, 600), seed, share=0.4).max(2) > 0.35 for seed in range(20)], 0)
+    assert skies.mean() == pytest.approx(0.4, abs=0.08)
+    assert skies[:30].mean() > 0.9
+    assert not skies[-30:].any()
 
 
 def test_night_haze_is_dark_uneven_and_lifts_the_blacks():
