@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""Set up unmurk in ./.venv, then run the demo or the tests.
+"""Set up unmurk in ./.venv, and perhaps run the demo or the tests.
 
+    python3 quickstart.py install
     python3 quickstart.py demo [ARGUMENTS FOR unmurk demo]
     python3 quickstart.py test [ARGUMENTS FOR pytest]
 
@@ -57,13 +58,15 @@ def set_up(requirement: str) -> None:
 def main() -> int | str | None:
     if sys.version_info < (3, 11):  # noqa: UP036 (this file runs before pip can check)
         return f"unmurk needs Python 3.11 or newer, and this is {sys.version.split()[0]}"
-    if sys.argv[1:2] not in (["demo"], ["test"]):
+    if sys.argv[1:2] not in (["install"], ["demo"], ["test"]):
         return __doc__
     task, arguments = sys.argv[1], sys.argv[2:]
     try:
-        set_up("." if task == "demo" else ".[test]")
+        set_up(".[test]" if task == "test" else ".")
     except subprocess.CalledProcessError as error:
         return f"Set-up failed at: {' '.join(map(str, error.cmd))}"
+    if task == "install":
+        return 0
     if task == "demo":
         return subprocess.call([PYTHON, "-m", "unmurk", "demo", *arguments])
     workers = ["--numprocesses", "auto", "--maxprocesses", "4", "--dist", "loadfile"]

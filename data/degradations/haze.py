@@ -47,12 +47,24 @@ class Haze:
     tint: Annotated[float, Field(ge=0, le=1)] = 0.04
     """Spread of the haze's colour between blue and amber. At 0 it is grey."""
 
+    glare: Annotated[Range, within(0, 1)] = (0.0, 0.0)
+    """How much brighter and warmer the haze is around one spot, as it is toward the sun and the middle of a lens."""
+
     def __call__(self, clean: Image, rng: Generator) -> Image:
         frame = Frame(clean, rng)
         transmitted = transmission(clean, frame, rng.uniform(*self.density), rng)
         level = rng.uniform(*self.airlight) * (1 + 0.02 * frame.smooth_noise(rng, 0.6))
         airlight = level.clip(0, 1)[..., None] * tint(rng, self.tint)
+        if any(self.glare):
+            airlight = airlight * _fall_off(frame, rng.uniform(*self.glare), rng)
         return scatter(clean, resize(airlight, clean.shape), transmitted)
+
+
+def _fall_off(frame: Frame, amount: float, rng: Generator) -> Image:
+    """Gains for R, G and B that sink from 1 at a spot in the sky toward 1 − `amount`. Blue sinks least."""
+    distance = np.hypot(frame.x - rng.uniform(0.1, 0.9), frame.y - rng.uniform(-0.1, 0.4)) / rng.uniform(0.4, 0.9)
+    colour = 1 - rng.uniform(0, 0.4) * np.array([0, 0.4, 1], np.float32)
+    return np.asarray(1 + amount * np.expm1(-(distance**2))[..., None] * colour, np.float32)
 
 
 @DEGRADATIONS.register("night_haze")

@@ -99,10 +99,7 @@ def find_weights(name_or_file: str | Path) -> Path:
         raise UnmurkError(f"{path} is a folder. Name a weights file, such as models/net_g_latest.safetensors in a run")
     if path.suffix or len(path.parts) > 1:
         raise UnmurkError(f"The weights file {path} does not exist")
-    hint = (
-        suggest(path.name, names) if names else "This release ships none: `unmurk demo` and `unmurk train` make them."
-    )
-    raise UnmurkError(f"'{name_or_file}' is neither a weights file nor a shipped model. {hint}")
+    raise UnmurkError(f"'{name_or_file}' is neither a weights file nor a shipped model. {suggest(path.name, names)}")
 
 
 def save_weights(weights: Weights, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""The modes `reduced` and `patches`, in which a net sees no more than about one training crop."""
+"""The modes `reduced`, `toned` and `patches`, which show a net about as many pixels as a training crop has."""
 
 import numpy as np
 import pytest
@@ -38,7 +38,7 @@ def test_a_small_copy_is_enough_to_remove_haze_from_the_finest_detail():
     assert psnr(clean, restored) > 38  # merely enlarging the small result gives 23
 
 
-@pytest.mark.parametrize("mode", ["reduced", "patches"])
+@pytest.mark.parametrize("mode", ["reduced", "toned", "patches"])
 @pytest.mark.parametrize("dtype", ["u1", "u2", ">u2", "f2", "f4", "f8"])
 @pytest.mark.parametrize("shape", [(1, 1, 3), (101, 131), (1, 9300, 3), (9300, 1, 2), (131, 101, 4)])
 def test_a_net_that_changes_nothing_gives_the_image_back(noise, shape, dtype, mode):
@@ -53,6 +53,20 @@ def test_the_small_copy_is_the_mean_of_blocks_in_any_dtype(noise, dtype):
     image = noise(40, 40, 3, dtype=dtype)
     means = image.astype(float).reshape(10, 4, 10, 4, 3).mean((1, 3)) / (65535 if dtype == ">u2" else 1)
     np.testing.assert_allclose(reduced.reduce(image, 10)[0].permute(1, 2, 0), means, atol=1e-4)
+
+
+@pytest.mark.parametrize("fits", [True, False])
+def test_toned_has_the_full_size_detail_and_the_small_copy_s_exposure(fits):
+    """This net removes the noise, which is all in red, but overexposes anything larger than the small copy."""
+    clean = data.camera()[:384, :384, None].repeat(3, 2) / np.float32(400)
+    noisy = clean.copy()
+    noisy[..., 0] = np.random.default_rng(0).random((384, 384))
+    net = Apply(lambda image: image[:, [1, 1, 1]] * (1 if image.shape[2] <= 96 else 1.5))
+    restore = Restorer(net, CROP, mode="toned")
+    if not fits:
+        restore.pixels_that_fit, restore.tile = 256**2, 256
+    assert psnr(clean, restore(noisy)) > 40
+    assert max(map(max, net.sizes)) == (384 if fits else 256)
 
 
 def test_bands_leave_no_trace(monkeypatch):
@@ -78,7 +92,7 @@ def test_patches_are_crop_sized_and_have_no_guide():
     np.testing.assert_allclose(restored[:, [0, -1]], 0.5, atol=1e-6)
 
 
-@pytest.mark.parametrize("mode", ["reduced", "patches"])
+@pytest.mark.parametrize("mode", ["reduced", "toned", "patches"])
 def test_the_weights_choice_holds_for_an_image_that_would_not_fit(mode):
     assert Restorer(nn.Identity(), CROP | {"inference": mode}).mode_for(15_000, 15_000) == mode
     assert Restorer(nn.Identity(), {"crop_size": 10**6, "inference": mode}).mode_for(15_000, 15_000) == "tiled"

@@ -91,7 +91,11 @@ def test_the_command_listens_on_loopback_without_telemetry_and_cleans_up(tmp_pat
     assert not list(tmp_path.rglob("private.png"))
 
 
-def test_with_no_model_it_says_what_to_do(monkeypatch, tmp_path, capsys):
-    monkeypatch.setattr("unmurk.weights.SHIPPED", tmp_path)
+def test_with_no_model_named_it_offers_the_shipped_ones(web, monkeypatch, capsys):
+    def stop(models):
+        raise UnmurkError(f"offered {list(models)}")
+
+    monkeypatch.setattr(web, "build_page", stop)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
     assert main(["serve"]) == 1
-    assert "--model" in capsys.readouterr().err
+    assert "['dehaze', 'lowlight', 'weather']" in capsys.readouterr().err

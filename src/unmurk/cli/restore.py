@@ -11,7 +11,9 @@ from unmurk.inference import MODES
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="photos, videos, or folders of them")
     parser.add_argument("-o", "--output", required=True, type=Path, metavar="OUT_DIR", help="the folder for results")
-    parser.add_argument("--model", required=True, metavar="NAME_OR_FILE", help="a shipped model or a weights file")
+    parser.add_argument(
+        "--model", required=True, metavar="NAME_OR_FILE", help="lowlight, dehaze, weather, or a weights file"
+    )
     parser.add_argument(
         "--format", choices=["png", "jpg", "webp", "tif"], help="of the restored photos (default: that of each input)"
     )
@@ -21,7 +23,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--mode",
         choices=MODES,
         default="auto",
-        help="whole image, whole with local statistics (TLC), or tiles (default: by the weights and the free memory)",
+        help="the whole image, that with local statistics (TLC), large tiles, crop-sized patches, a crop-sized "
+        "copy, or the whole with that copy's tones (default: by the weights and the free memory)",
     )
     parser.add_argument("--tile", type=int, metavar="PIXELS", help="use tiles with sides of at most this")
     add_device_option(parser)

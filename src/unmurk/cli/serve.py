@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from unmurk.cli.restore import add_device_option
-from unmurk.errors import UnmurkError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,8 +27,6 @@ def run(arguments: Namespace) -> None:
     from unmurk.weights import shipped_names
 
     names = arguments.model or shipped_names()
-    if not names:
-        raise UnmurkError("This release ships no models. Name weights files with --model")
     stems = [Path(name).stem for name in names]
     labels = stems if len(set(stems)) == len(stems) else names
     models = {label: load(name, device=arguments.device) for label, name in zip(labels, names, strict=True)}

@@ -1,3 +1,3 @@
 """Restoring images and video with trained weights."""
 
-MODES = ("auto", "whole", "local", "tiled", "patches", "reduced")
+MODES = ("auto", "whole", "local", "tiled", "patches", "reduced", "toned")

@@ -37,13 +37,19 @@ def reduce(pixels: Pixels, side: int) -> Tensor:
     return to_tensor(as_rgb(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)))[None]
 
 
-def restore_reduced(forward: Forward, pixels: Pixels, side: int) -> Iterator[Tensor]:
-    """Yield the result as (1, 3, rows, W) bands from the top. The net sees about `side`² pixels."""
-    height, width = pixels.shape[:2]
+def restore_small_copy(forward: Forward, pixels: Pixels, side: int) -> Tensor:
+    """The net's result for a copy with about `side`² pixels."""
     before = reduce(pixels, side)
     after = forward(before).clamp(0, 1)
     if after.shape != before.shape:
-        raise UnmurkError("The mode 'reduced' cannot run a net that enlarges")
+        raise UnmurkError("The modes 'reduced' and 'toned' cannot run a net that enlarges")
+    return after
+
+
+def follow_small_copy(pixels: Pixels, after: Tensor, side: int) -> Iterator[Tensor]:
+    """Change `pixels` so that their small copy looks like `after`. Yields (1, 3, rows, W) bands from the top."""
+    height, width = pixels.shape[:2]
+    before = reduce(pixels, side)
     maps = F.interpolate(_gain_and_offsets(before, after), (before.shape[2], width), mode="bilinear")
     # The same interpolation down the image, one band at a time, so that memory stays small.
     last = maps.shape[2] - 1

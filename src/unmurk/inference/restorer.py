@@ -16,7 +16,7 @@ from unmurk.errors import UnmurkError, suggest
 from unmurk.images.arrays import Pixels, as_rgb, split_alpha, to_array, to_tensor
 from unmurk.inference import MODES
 from unmurk.inference.memory import memory_budget
-from unmurk.inference.reduced import restore_reduced
+from unmurk.inference.reduced import follow_small_copy, restore_small_copy
 from unmurk.inference.tiling import SMALLEST_TILE, restore_in_tiles, sees_far
 from unmurk.pooling import local_statistics
 from unmurk.weights import find_weights, is_finite, load_weights
@@ -45,8 +45,9 @@ class Restorer:
 
     device    by default the GPU if there is one
     mode      "whole", "local" (whole, with statistics from crop-sized windows), "tiled", "patches" (crop-sized tiles,
-              each by itself) or "reduced" (a crop-sized copy, whose change the image gets). "auto" takes the weights'
-              `inference` detail, or "whole", and turns to tiles for an image that does not fit in memory
+              each by itself), "reduced" (a crop-sized copy, whose change the image gets) or "toned" (whole, with that
+              copy's tones). "auto" takes the weights' `inference` detail, or "whole", and turns to tiles for an image
+              that does not fit in memory
     tile      the largest side of a tile. Giving one asks for tiles
     ensemble  average over the eight flips and quarter turns, in eight times the time
     """
@@ -84,7 +85,7 @@ class Restorer:
             return self.mode
         preferred = self.details.get("inference")
         mode = preferred if preferred in MODES[1:] else "whole"
-        at_once = min(height * width, self.window**2) if mode in ("patches", "reduced") else height * width
+        at_once = min(height * width, self.window**2) if mode in ("patches", "reduced", "toned") else height * width
         return mode if at_once <= self.pixels_that_fit else "tiled"
 
     @torch.no_grad()
@@ -92,7 +93,7 @@ class Restorer:
         """Restore HW, or HWC with 1 to 4 channels: uint8, uint16, or floats in [0, 1]. Alpha is passed through."""
         _check_image(image)
         colour, alpha = split_alpha(image)
-        bands = self._restore(colour)
+        bands = self._restore(colour, self.mode_for(*colour.shape[:2]))
         if colour.shape[2] == 1:
             bands = ((band.clamp(0, 1) * torch.tensor(LUMA)[:, None, None]).sum(1, keepdim=True) for band in bands)
         restored = np.concatenate([to_array(band[0], image.dtype) for band in bands], dtype=image.dtype)
@@ -101,16 +102,19 @@ class Restorer:
             restored = np.concatenate([restored, alpha.repeat(scale, 0).repeat(scale, 1)], 2, dtype=image.dtype)
         return restored[:, :, 0] if image.ndim == 2 else restored
 
-    def _restore(self, colour: Pixels) -> Iterable[Tensor]:
-        mode = self.mode_for(*colour.shape[:2])
+    def _restore(self, colour: Pixels, mode: str) -> Iterable[Tensor]:
         forward = partial(self._forward, local=mode == "local", ensemble=self.ensemble)
         height, width = colour.shape[:2]
         if mode == "tiled" and max(height, width) > self.tile:
             return restore_in_tiles(forward, colour, self.tile, self.tile if self._sees_far else None)
         if mode == "patches":
             return restore_in_tiles(forward, colour, max(SMALLEST_TILE, round(self.window)), guide_side=None)
-        if mode == "reduced" and height * width > self.window**2:
-            return restore_reduced(forward, colour, round(self.window))
+        if mode in ("reduced", "toned") and height * width > self.window**2:
+            tones = restore_small_copy(forward, colour, round(self.window))
+            if mode == "toned":
+                bands = self._restore(colour, "whole" if height * width <= self.pixels_that_fit else "tiled")
+                colour = np.concatenate([to_array(band[0], colour.dtype) for band in bands])
+            return follow_small_copy(colour, tones, round(self.window))
         return [forward(to_tensor(as_rgb(colour))[None])]
 
     @cached_property

@@ -110,6 +110,15 @@ def test_haze_thickens_toward_the_horizon_and_less_across_a_crop():
     assert top_minus_bottom(64) < 0.08
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_glare_dims_the_airlight_by_at_most_its_share_and_blue_least(seed):
+    even, glaring = (degrade("haze", flat(0, 600), seed, glare=glare) for glare in (0, 0.4))
+    ratio = glaring[even.min(2) > 0.1] / even[even.min(2) > 0.1]
+    assert 0.6 - 1e-3 < ratio.min() < 0.85
+    assert 0.98 < ratio.max() < 1.001
+    assert (ratio[:, 2] >= ratio[:, 0] - 1e-4).all()
+
+
 def test_overcast_paints_its_share_from_the_top():
     skies = np.mean([degrade("overcast", flat(0, 600), seed, share=0.4).max(2) > 0.35 for seed in range(20)], 0)
     assert skies.mean() == pytest.approx(0.4, abs=0.08)
