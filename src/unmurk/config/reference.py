@@ -126,7 +126,7 @@ def _schema() -> dict[str, Any]:
         if "properties" in section:
             section["properties"] = {key: _or_null(field) for key, field in section["properties"].items()}
             section["properties"]["_delete_"] = _DELETE
-            section["additionalProperties"] = section["title"] in ("Part", "Dataset", "Optimizer")
+            section["additionalProperties"] = section["title"] in ("Part", "Dataset", "Member", "Optimizer")
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 
