@@ -50,4 +50,5 @@ class MixedDataset(Dataset[dict[str, Any]]):
             raise IndexError(index)  # which ends a plain loop over the set
         (chosen,) = random.choices(self._sets, self._weights)
         item = chosen[random.randrange(len(chosen))]
-        return {key: item[key] for key in ("lq", "gt", "lq_path", "gt_path")}  # a batch needs like keys in every item
+        # A batch needs like keys in every item, and a plugin's set need not give `gt_path`.
+        return {key: item[key] for key in ("lq", "gt", "lq_path")} | {"gt_path": item.get("gt_path", "")}

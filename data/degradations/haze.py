@@ -48,7 +48,7 @@ class Haze:
     """Spread of the haze's colour between blue and amber. At 0 it is grey."""
 
     glare: Annotated[Range, within(0, 1)] = (0.0, 0.0)
-    """How much brighter and warmer the haze is around one spot, as it is toward the sun and the middle of a lens."""
+    """Share of its brightness that the haze loses away from one spot, turning bluer, as it does away from the sun."""
 
     def __call__(self, clean: Image, rng: Generator) -> Image:
         frame = Frame(clean, rng)

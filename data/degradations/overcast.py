@@ -14,6 +14,7 @@ from pydantic.dataclasses import dataclass
 from unmurk.registry import DEGRADATIONS
 
 from .base import CHECKED, Image, Plane, Range, tint, within
+from .haze import scatter
 from .scene import Frame, resize
 
 
@@ -30,7 +31,7 @@ class Overcast:
         level = rng.uniform(*self.brightness) * (1 + 0.015 * frame.smooth_noise(rng, 0.7))
         sky = resize(level.clip(0, 1)[..., None] * tint(rng, 0.025), clean.shape)
         above = resize(_above_skyline(frame, rng.uniform(*self.share), rng), clean.shape)
-        return (clean + above[..., None] * (sky - clean)).clip(0, 1)
+        return scatter(clean, sky, 1 - above)
 
 
 def _above_skyline(frame: Frame, share: float, rng: Generator) -> Plane:

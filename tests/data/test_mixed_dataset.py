@@ -44,6 +44,15 @@ def test_sets_of_different_kinds_and_depths_make_one_batch(sets):
     assert batch["gt"].unique().tolist() == [0, 1]
 
 
+def test_a_set_with_no_gt_path_mixes_with_the_others(sets, monkeypatch):
+    def without_gt_path(self, index):
+        return {"lq": torch.ones(3, 8, 8), "gt": torch.ones(3, 8, 8), "lq_path": "a.png"}
+
+    monkeypatch.setattr("unmurk.data.datasets.PairedDataset.__getitem__", without_gt_path)
+    batch = default_collate(draws(sets, 20))
+    assert {bool(path) for path in batch["gt_path"]} == {False, True}
+
+
 def test_the_seed_decides_the_items(sets):
     first, again, other = (default_collate(draws(sets, 10, seed))["lq"] for seed in (1, 1, 2))
     assert torch.equal(first, again)
