@@ -93,7 +93,7 @@ def test_compiling_keeps_the_result_and_the_names_of_the_weights(project, monkey
     assert len(graphs) == 1  # and none for validation
 
 
-@pytest.mark.parametrize("name", sorted(OPTIMIZERS.keys() - {"LBFGS", "SparseAdam", "Muon"}))
+@pytest.mark.parametrize("name", sorted(OPTIMIZERS.keys() - {"LBFGS", "SparseAdam"}))
 def test_every_torch_optimiser_trains_and_resumes_exactly(project, name):
     options = (f"train:optim_g:type={name}", "datasets:val=null")
     project.train(*options, "name=whole", "train:total_iter=4")

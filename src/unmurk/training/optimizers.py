@@ -1,4 +1,4 @@
-"""Any optimiser of `torch.optim`, fused where it can be."""
+"""Any optimiser of `torch.optim`, fused where it can be, and a Muon that takes any net."""
 
 import inspect
 from collections.abc import Iterable
@@ -9,12 +9,13 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from unmurk.errors import UnmurkError, suggest
+from unmurk.training.muon import Muon
 
 OPTIMIZERS = {
     name: entry
     for name, entry in vars(torch.optim).items()
     if inspect.isclass(entry) and issubclass(entry, Optimizer) and entry is not Optimizer
-}
+} | {"Muon": Muon}
 _UNUSABLE = {"LBFGS": "runs the net many times in one step", "SparseAdam": "takes only sparse gradients"}
 
 
