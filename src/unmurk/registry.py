@@ -53,15 +53,21 @@ class Registry(Mapping[str, Any]):
         self.basicsr_name = basicsr_name
         self._entries: dict[str, Any] = {}
         self._sources: dict[str, Source] = {}
+        self._giving_way: set[str] = set()
 
-    def register(self, *names: str) -> Callable[[Entry], Entry]:
-        """Decorator that registers a class or function under `names`, or else under its own name."""
+    def register(self, *names: str, gives_way: bool = False) -> Callable[[Entry], Entry]:
+        """Decorator that registers a class or function under `names`, or else under its own name.
+
+        `gives_way` is for a built-in whose name people's plugins may have already: such a plugin takes its place.
+        """
         if not all(isinstance(name, str) for name in names):
             raise UnmurkError("The decorator needs its parentheses: write register() or register('Name')")
 
         def decorate(entry: Any) -> Any:
             for name in names or [entry.__name__]:
                 self.add(name, entry)
+                if gives_way:
+                    self._giving_way.add(name)
             return entry
 
         return decorate
@@ -75,11 +81,14 @@ class Registry(Mapping[str, Any]):
         holder = self._sources.get(name) or (self._basicsr_sources.get(name) if source.is_plugin else None)
         if holder is None and source.is_plugin:
             discovery.journal.append((source.module, partial(self._remove, name)))
+        elif holder and source.is_plugin and not holder.is_plugin and name in self._giving_way:
+            discovery.journal.append((source.module, partial(self._put, name, self._entries[name], holder)))
+            holder = None
         if holder and not self._is_repeat(name, entry, source):
             raise discovery.NameClashError(
                 f"The {self.kind} '{name}' is defined twice: in {holder.file} and in {source.file}. Rename the latter."
             )
-        self._entries[name], self._sources[name] = entry, holder or source
+        self._put(name, entry, holder or source)
 
     def find(self, name: str) -> Any:
         """The entry called `name`, BasicSR's own included, or an error with the nearest name."""
@@ -101,7 +110,7 @@ class Registry(Mapping[str, Any]):
         """Take in the entries of one of BasicSR's registries, and become the table behind it."""
         for name, entry in theirs:
             source = Source.of(getattr(sys.modules.get(entry.__module__), "__dict__", {}))
-            self._entries[name], self._sources[name] = entry, source
+            self._put(name, entry, source)
         theirs._obj_map = self
         theirs._do_register = self.add
 
@@ -123,6 +132,9 @@ class Registry(Mapping[str, Any]):
         held = self._entries.get(name)
         same_name = getattr(held, "__qualname__", None) == getattr(entry, "__qualname__", None)
         return held is entry or (held is not None and self._sources[name].file == source.file and same_name)
+
+    def _put(self, name: str, entry: Any, source: Source) -> None:
+        self._entries[name], self._sources[name] = entry, source
 
     def _remove(self, name: str) -> None:
         del self._entries[name], self._sources[name]

@@ -1,8 +1,10 @@
 import huggingface_hub
 import numpy as np
 import pytest
+import pytorch_msssim
 import torch
 from safetensors.torch import load_file
+from skimage.metrics import peak_signal_noise_ratio
 from torchvision.models import vgg
 
 import unmurk
@@ -113,3 +115,16 @@ def test_a_crop_too_small_for_vgg_is_named(vgg_file):
     loss = build("ContrastiveVGGLoss", backbone="vgg16", weights=str(vgg_file("vgg16")))
     with pytest.raises(UnmurkError, match="at least 16"):
         loss(*torch.rand(3, 1, 3, 8, 8))
+
+
+def test_psnr_loss_is_minus_the_mean_score(images):
+    output, target, _ = images
+    scores = [peak_signal_noise_ratio(a.numpy(), b.numpy(), data_range=1) for a, b in zip(target, output, strict=True)]
+    assert build("PSNRLoss", loss_weight=2)(output, target).item() == pytest.approx(-2 * np.mean(scores), rel=1e-5)
+    assert build("PSNRLoss", ceiling=30)(target, target).item() == pytest.approx(-30)
+
+
+def test_ssim_loss_matches_pytorch_msssim(images):
+    output, target = images[0], images[0].lerp(images[1], 0.3)
+    expected = 1 - pytorch_msssim.ssim(output.double(), target.double(), data_range=1)
+    assert build("SSIMLoss")(output, target).item() == pytest.approx(expected.item(), abs=1e-5)

@@ -2,6 +2,7 @@ from importlib import import_module
 
 import pytest
 
+import unmurk
 from unmurk import ARCHITECTURES, DEGRADATIONS, UnmurkError
 from unmurk.discovery import load_plugins
 from unmurk.registry import REGISTRIES
@@ -16,6 +17,17 @@ def test_a_clash_names_both_sources_and_changes_nothing(write, name, home):
         load_plugins([write("folder/mine.py", text).parent])
     assert home in ARCHITECTURES.sources()[name].file
     assert "Innocent" not in ARCHITECTURES
+
+
+def test_a_built_in_with_a_common_name_gives_way_to_one_plugin(write):
+    ours, text = unmurk.LOSSES["SSIMLoss"], "unmurk.LOSSES.register('SSIMLoss')(dict)\n"
+    with pytest.raises(UnmurkError, match="ZeroDivisionError"):
+        load_plugins([write("broken.py", text + "1 / 0")])
+    assert unmurk.LOSSES["SSIMLoss"] is ours
+    load_plugins([write("mine.py", text)])
+    assert unmurk.LOSSES["SSIMLoss"] is dict
+    with pytest.raises(UnmurkError, match=r"mine\.py and in .*other\.py"):
+        load_plugins([write("other.py", text.replace("dict", "list"))])
 
 
 def test_two_classes_of_one_file_cannot_share_a_name(write):
