@@ -1,19 +1,24 @@
 """`PairedDataset`: degraded and clean images, from folders or LMDBs."""
 
+import random
 from array import array
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 from shlex import quote
-from typing import Any
+from typing import Annotated, Any
 
+import cv2
 import numpy as np
 from torch.utils.data import Dataset
 
 from unmurk.errors import UnmurkError, suggest
+from unmurk.images.arrays import Pixels, white_of
 from unmurk.registry import DATASETS, LAYOUTS
 
+from .degradations.base import Range, within
+from .frames import Framer
 from .pairs import PairedFiles, pair_folders
 from .samples import SampleOptions, dataset_error, make_tensors
 from .store import Store, unfinished
@@ -43,6 +48,9 @@ class PairedDataset(Dataset[dict[str, Any]]):
         subset: str | None = None
         """Keep only this subset of a prepared benchmark, such as `indoor`."""
 
+        blend: Annotated[Range, within(0, 1)] = (0, 0)
+        """In training, mix this share of the clean image into the degraded one, which makes milder cases."""
+
         skip_bad: bool = False
         """List unpaired, unreadable and mis-sized files in folders and go on without them, instead of stopping."""
 
@@ -55,6 +63,7 @@ class PairedDataset(Dataset[dict[str, Any]]):
         self.options = self.Options.read(opt)
         self.benchmark = self.options.benchmark
         self.unused_clean: list[str] = []
+        self._framer: Framer | None = None
         if self.options.dataroot and (self.options.dataroot_lq or self.options.dataroot_gt):
             raise self._error("give either `dataroot` or `dataroot_lq` and `dataroot_gt`, not both")
         self._parts: Sequence[Store | PairedFiles]
@@ -133,15 +142,32 @@ class PairedDataset(Dataset[dict[str, Any]]):
         """The `name` of each item, without decoding any."""
         return [prefix + part.name(inner) for part, inner, prefix in map(self._locate, range(len(self)))]
 
+    def give_frames(self, side: int) -> None:
+        """From now on, add to each training crop a copy of its frame with this `side`, and its place there."""
+        self._framer = Framer(self.options, side)
+
     def __len__(self) -> int:
         return len(self._kept)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         part, inner, prefix = self._locate(index)
-        pair = part.load(inner, self.options.draw_crop() if self.training else None)
+        if self._framer:
+            pair = self._framer.frame(index, lambda: part.load(inner))
+            tensors = self._framer.tensors(self._blended(pair.images), self._dtype)
+        else:
+            pair = part.load(inner, self.options.draw_crop() if self.training else None)
+            tensors = make_tensors(self._blended(pair.images), self.options, self.training, self._dtype)
         return {
-            **make_tensors(pair.images, self.options, self.training, self._dtype),
+            **tensors,
             **{f"{side}_path": path for side, path in pair.paths.items()},
             **({"subset": pair.subset} if pair.subset else {}),
             "name": prefix + pair.name,
         }
+
+    def _blended(self, images: dict[str, Pixels]) -> dict[str, Pixels]:
+        if not (self.training and any(self.options.blend)):
+            return images
+        share, degraded, clean = random.uniform(*self.options.blend), images["lq"], images["gt"]
+        clean_share = share * white_of(degraded.dtype) / white_of(clean.dtype)
+        depth = cv2.CV_8U if degraded.dtype == np.uint8 else cv2.CV_16U
+        return images | {"lq": cv2.addWeighted(degraded, 1 - share, clean, clean_share, 0, dtype=depth)}

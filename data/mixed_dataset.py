@@ -42,6 +42,13 @@ class MixedDataset(Dataset[dict[str, Any]]):
         ]
         self._weights = [member.weight for member in options.sets.values()]
 
+    def give_frames(self, side: int) -> None:
+        """As `PairedDataset` does."""
+        for one in self._sets:
+            if not hasattr(one, "give_frames"):
+                raise dataset_error(self.opt, f"the net needs each crop's frame, which a {type(one).__name__} lacks")
+            one.give_frames(side)
+
     def __len__(self) -> int:
         return sum(map(len, self._sets))
 
@@ -51,4 +58,5 @@ class MixedDataset(Dataset[dict[str, Any]]):
         (chosen,) = random.choices(self._sets, self._weights)
         item = chosen[random.randrange(len(chosen))]
         # A batch needs like keys in every item, and a plugin's set need not give `gt_path`.
-        return {key: item[key] for key in ("lq", "gt", "lq_path")} | {"gt_path": item.get("gt_path", "")}
+        keys = "lq", "gt", "lq_frame", "gt_frame", "place", "lq_path"
+        return {key: item[key] for key in keys if key in item} | {"gt_path": item.get("gt_path", "")}

@@ -1,6 +1,5 @@
 """`SyntheticDataset`: clean photos, degraded as they are loaded."""
 
-import random
 import sys
 from bisect import bisect_right
 from itertools import accumulate
@@ -15,9 +14,10 @@ from unmurk.errors import UnmurkError
 from unmurk.registry import DATASETS
 
 from .databases import is_database
-from .degradations.mix import Mix, copy_name, generator_for
+from .degradations.mix import Entries, Mix, copy_name, generator_for
+from .frames import Framer
 from .pairs import Loaded, Shape, pair_folders
-from .samples import SampleOptions, make_tensors, random_window
+from .samples import SampleOptions, fresh_generator, make_tensors, random_window
 from .store import Store
 from .tiles import decode_tiles, encode_tiles
 
@@ -36,8 +36,11 @@ class SyntheticDataset(Dataset[dict[str, Any]]):
         dataroot: list[Path] = Field(min_length=1)
         """Clean photos: a folder, an LMDB from `unmurk prepare` (its clean side is used), or a list of those."""
 
-        degradations: list[Any]
+        degradations: Entries = Field(min_length=1)
         """Each sample draws one from this list, as in `[snow, raindrops: {size: [4, 9], weight: 2}]`."""
+
+        before: Entries = Field([])
+        """Each photo first gets one of these, which then counts as clean, as in `[overcast, untouched]`."""
 
         untouched: float = Field(0, ge=0, le=1)
         """Share of the samples that stay clean, so that a net learns to leave a good photo alone."""
@@ -51,16 +54,10 @@ class SyntheticDataset(Dataset[dict[str, Any]]):
         skip_bad: bool = False
         """List unreadable files in folders and go on without them, instead of stopping."""
 
-        @field_validator("dataroot", "degradations", mode="before")
+        @field_validator("dataroot", mode="before")
         @classmethod
         def _one_is_a_list(cls, value: Any) -> Any:
             return value if isinstance(value, list | tuple) else [value]
-
-        @field_validator("degradations")
-        @classmethod
-        def _can_be_built(cls, entries: list[Any]) -> list[Any]:
-            Mix(entries)
-            return entries
 
     def __init__(self, opt: dict[str, Any]) -> None:
         self.opt = opt
@@ -71,6 +68,8 @@ class SyntheticDataset(Dataset[dict[str, Any]]):
             first = error.errors()[0]
             raise UnmurkError(f"SyntheticDataset, `{first['loc'][0]}`: {first['msg']}") from error
         self._mix = Mix(self.options.degradations, self.options.untouched)
+        self._before = Mix(self.options.before) if self.options.before else None
+        self._framer: Framer | None = None
         self._parts = [self._open(root.expanduser()) for root in self.options.dataroot]
         self._starts = [0, *accumulate(map(len, self._parts))]
         self._dtype = np.uint16 if any(part.bits == 16 for part in self._parts) else np.uint8
@@ -83,6 +82,10 @@ class SyntheticDataset(Dataset[dict[str, Any]]):
             raise UnmurkError(f"{root} has no clean images to degrade")
         return store
 
+    def give_frames(self, side: int) -> None:
+        """As `PairedDataset` does. The whole frame is then degraded, so `shrink` decides a sample's cost."""
+        self._framer = Framer(self.options, side)
+
     def __len__(self) -> int:
         return self._starts[-1] * self.options.copies
 
@@ -90,17 +93,29 @@ class SyntheticDataset(Dataset[dict[str, Any]]):
         position, copy = divmod(range(len(self))[index], self.options.copies)
         number = bisect_right(self._starts, position) - 1
         part, inner = self._parts[number], position - self._starts[number]
-        crop = self.options.draw_crop() if self.training else None
-        photo = part.load(inner, crop, sides=["gt"]) if isinstance(part, Store) else part.load(inner, crop)
+
+        def load(crop: int | None = None) -> Loaded:
+            return part.load(inner, crop, sides=["gt"]) if isinstance(part, Store) else part.load(inner, crop)
+
+        if self._framer:
+            photo = self._framer.frame(position, load)
+        else:
+            photo = load(self.options.draw_crop() if self.training else None)
         name, clean, path = copy_name(photo.name, copy, self.options.copies), photo.images["gt"], photo.paths["gt"]
 
-        rng = np.random.default_rng(random.getrandbits(64)) if self.training else generator_for(self.options.seed, name)
+        rng = fresh_generator() if self.training else generator_for(self.options.seed, name)
         try:
+            clean = self._before(clean, rng)[1] if self._before else clean
             kind, degraded = self._mix(clean, rng)
         except UnmurkError as error:
             raise UnmurkError(f"{path}: {error}") from error
+        images = {"lq": degraded, "gt": clean}
+        if self._framer:
+            tensors = self._framer.tensors(images, self._dtype)
+        else:
+            tensors = make_tensors(images, self.options, self.training, self._dtype)
         return {
-            **make_tensors({"lq": degraded, "gt": clean}, self.options, self.training, self._dtype),
+            **tensors,
             "lq_path": path,
             "gt_path": path,
             "subset": kind,

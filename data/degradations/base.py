@@ -61,3 +61,8 @@ def tint(rng: Generator, amount: float) -> Image:
     warmth, green = rng.normal(0, amount), rng.normal(0, amount / 5)
     gains = np.exp([warmth, green + warmth / 4, -warmth], dtype=np.float32)
     return gains / gains.max()
+
+
+def brightest_channel(image: Image) -> Plane:
+    """`image.max(2)`, which numpy takes many times as long over."""
+    return np.maximum(np.maximum(image[..., 0], image[..., 1]), image[..., 2])

@@ -10,7 +10,7 @@ from pydantic.dataclasses import dataclass
 
 from unmurk.registry import DEGRADATIONS
 
-from .base import CHECKED, Image, Plane, Range, tint, within
+from .base import CHECKED, Image, Plane, Range, draw_log, tint, within
 from .scene import Frame, invent_depth, resize
 
 LAMP_COLOURS = np.array(
@@ -67,6 +67,50 @@ def _fall_off(frame: Frame, amount: float, rng: Generator) -> Image:
     return np.asarray(1 + amount * np.expm1(-(distance**2))[..., None] * colour, np.float32)
 
 
+@DEGRADATIONS.register("varied_haze", gives_way=True)
+@dataclass(frozen=True, config=CHECKED)
+class VariedHaze:
+    """Haze of many kinds over a whole photo, from a thin veil to fog, outdoors or in a room.
+
+    It is even, patchy or deepens with distance. It is lit by the sky or by the scene's own light, and mixes with
+    stored values, as simulators do, or with light, as air does.
+    """
+
+    density: Annotated[Range, within(0.01, 20)] = (0.15, 2.2)
+    """β at the scene's mean depth, drawn uniformly in its logarithm."""
+
+    outdoors: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """Share of the photos whose haze is lit by the sky. Elsewhere it takes the scene's brightness and colour."""
+
+    def __call__(self, clean: Image, rng: Generator) -> Image:
+        frame, outdoors = Frame(clean, rng, whole=True), rng.random() < self.outdoors
+        depth = resize(np.exp(rng.uniform(0, 0.3) * frame.smooth_noise(rng, rng.uniform(0.3, 1))), clean.shape)
+        if rng.random() < (0.7 if outdoors else 0.3):
+            nearest = 0.7 * rng.random() ** 2
+            depth = depth * (nearest + (1 - nearest) * invent_depth(clean, frame, rng))
+        transmitted = np.exp(-draw_log(rng, self.density) * depth / depth.mean())
+        airlight = _skylight(frame, rng) if outdoors else _room_light(frame, rng)
+        gamma = 1 if rng.random() < 0.5 else rng.uniform(1, 2.2)
+        hazy = scatter(clean**gamma, resize(airlight.clip(0, 1) ** gamma, clean.shape), transmitted) ** (1 / gamma)
+        return hazy.astype(np.float32)
+
+
+def _skylight(frame: Frame, rng: Generator) -> Image:
+    colour = (1 - 0.4 * rng.random() ** 1.5) * tint(rng, 0.12 * rng.random() ** 2)
+    return colour * _fall_off(frame, 0.35 * rng.random() ** 3, rng)
+
+
+def _room_light(frame: Frame, rng: Generator) -> Image:
+    """Like the room's nearest parts in brightness and colour, and bluer toward a window."""
+    mean = frame.sketch.mean((0, 1)) + 0.05
+    nearby = resize(resize(frame.sketch, (3, 3)) + 0.05, frame.sketch.shape) / mean
+    glow = frame.smooth_noise(rng, 0.4)[..., None]
+    blueness = rng.normal(0.03, 0.05) + rng.normal(0.01, 0.02) * glow
+    light = nearby ** rng.uniform(0, 0.5) * np.exp(rng.uniform(0, 0.12) * glow + blueness * np.array([-1, 0, 1]))
+    colour = (mean / mean.mean()) ** rng.uniform(0.2, 1)
+    return np.asarray(light * colour * (0.7 * mean.mean() + rng.uniform(0.05, 0.35)), np.float32)
+
+
 @DEGRADATIONS.register("night_haze")
 @dataclass(frozen=True, config=CHECKED)
 class NightHaze:
@@ -85,7 +129,7 @@ class NightHaze:
         frame = Frame(clean, rng)
         transmitted = transmission(clean, frame, rng.uniform(*self.density), rng)
         street_colour = rng.choice(LAMP_COLOURS)
-        pools, halos = _lamps(frame, street_colour, rng)
+        pools, halos = lamp_light(frame, street_colour, rng)
         ambient = rng.uniform(*self.ambient)
         illumination = ambient + (1 - ambient) * pools
         airlight = rng.uniform(0.06, 0.2) * street_colour + 0.5 * pools
@@ -94,7 +138,7 @@ class NightHaze:
         return 1 - (1 - hazy) * resize(np.exp(-glow), clean.shape)  # adds light, and never passes white
 
 
-def _lamps(frame: Frame, street_colour: Image, rng: Generator) -> tuple[Image, Image]:
+def lamp_light(frame: Frame, street_colour: Image, rng: Generator) -> tuple[Image, Image]:
     """The light that a few lamps throw on the scene, in [0, 1], and their halos in the air."""
     pools, halos = np.zeros((2, *frame.sketch.shape), np.float32)
     for _ in range(rng.integers(2, 6)):

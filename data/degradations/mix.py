@@ -5,11 +5,11 @@ import inspect
 import os
 import unicodedata
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from pydantic import ValidationError
+from pydantic import BeforeValidator, ValidationError
 
 from unmurk.config.arguments import type_faults, unknown_keys
 from unmurk.errors import UnmurkError
@@ -32,7 +32,10 @@ class Choice(NamedTuple):
 
 
 class Mix:
-    """Each of `entries` is a name, or `{name: {arguments}}`. The argument `weight` sets how often it is drawn."""
+    """Each of `entries` is a name, or `{name: {arguments}}`. The argument `weight` sets how often it is drawn.
+
+    The name `untouched` draws no change.
+    """
 
     def __init__(self, entries: Sequence[Any], untouched: float = 0) -> None:
         if not 0 <= untouched <= 1:
@@ -59,6 +62,17 @@ class Mix:
         return name, (degraded.clip(0, 1) * np.float32(white)).round().astype(clean.dtype)
 
 
+def _checked_entries(value: Any) -> list[Any]:
+    entries = list(value) if isinstance(value, list | tuple) else [value]
+    if entries:
+        Mix(entries)
+    return entries
+
+
+Entries = Annotated[list[Any], BeforeValidator(_checked_entries)]
+"""The entries of a `Mix` in an option file. One alone needs no list."""
+
+
 def generator_for(seed: int, name: str) -> Generator:
     """Randomness that depends on nothing but the seed and the image's name, whichever system spelt its accents."""
     text = unicodedata.normalize("NFC", f"{seed}/{name}")
@@ -70,13 +84,17 @@ def copy_name(name: str, copy: int, copies: int) -> str:
     return name if copies == 1 else f"{name}_synth{copy + 1}"
 
 
+def _untouched() -> Callable[[Image, Generator], Image]:
+    return lambda clean, rng: clean
+
+
 def _build(entry: Any) -> Choice:
     match list(entry.items()) if isinstance(entry, dict) else [(entry, None)]:
         case [(str(name), dict() | None as given)]:
             arguments = dict(given or {})
         case _:
             raise UnmurkError(f"Write a degradation as `snow` or `snow: {{density: 2000}}`, not as {entry!r}")
-    kind = DEGRADATIONS.find(name)
+    kind = _untouched if name == UNTOUCHED else DEGRADATIONS.find(name)
     weight = arguments.pop("weight", 1)
     if not isinstance(weight, int | float) or not 0 <= weight < float("inf"):
         raise UnmurkError(f"{name}.weight: should be a number, 0 or more (it is {weight!r})")

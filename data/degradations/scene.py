@@ -27,11 +27,12 @@ class Frame:
 
     An image that is smaller than photos usually are counts as a crop from a random place. Without that, every training
     crop would span foreground to horizon, and the net would never see the even haze of one part of a scene.
+    With `whole`, the image is a whole photo however small.
     """
 
-    def __init__(self, image: Image, rng: Generator) -> None:
+    def __init__(self, image: Image, rng: Generator, whole: bool = False) -> None:
         self.sketch = sketch_of(image)
-        photo_side = rng.uniform(300, 600)
+        photo_side = 1 if whole else rng.uniform(300, 600)
         shares = [min(1, side / photo_side) for side in image.shape[:2]]
         rows, columns = (
             rng.uniform(0, 1 - share) + share * np.linspace(0, 1, count, dtype=np.float32)

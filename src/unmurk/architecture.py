@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from textwrap import shorten
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -29,6 +29,16 @@ class Traits:
 
     bytes_per_pixel: int = 4096
     """Peak memory of float32 inference, which decides when an image is cut into tiles."""
+
+    frame_side: int | None = None
+    """Training calls `net(crop, frame, place)`, with a square copy of the whole frame, and gets both restored."""
+
+    piecewise: bool = False
+    """The net has UnmurkNet's methods `tones` and `pieces`, so it takes an image of any size without tiles."""
+
+
+Piece: TypeAlias = tuple[slice, slice, Tensor]
+"""Rows, columns, and the (N, 3, rows, columns) result there."""
 
 
 def traits_of(net: nn.Module) -> Traits:
@@ -82,6 +92,13 @@ def without_files(arguments: Mapping[str, Any]) -> dict[str, Any]:
         elif re.search(r"[/\\]", str(value)):
             raise UnmurkError(f"The weights give the argument '{key}' a path, and unmurk opens nothing that they name")
     return safe
+
+
+def as_fractions(images: Tensor) -> Tensor:
+    """Unsigned integers as float32 in [0, 1]. Floats stay as they are."""
+    if images.is_floating_point():
+        return images
+    return images.to(torch.float32, memory_format=torch.contiguous_format).div_(torch.iinfo(images.dtype).max)
 
 
 def pad_to_multiple(image: Tensor, multiple: int) -> Tensor:

@@ -25,7 +25,7 @@ STOCK_KEYS: dict[KeyPath, set[str]] = {
 
 WHOLE_BATCH_KEYS = {"gt_size", "as_integers", "batch_size_per_gpu", "num_worker_per_gpu", "dataset_enlarge_ratio"}
 
-OUR_MODELS_KEYS = ("losses", "accumulate", "precision", "compile")
+OUR_MODELS_KEYS = ("losses", "frame_losses", "match_exposure", "accumulate", "precision", "compile")
 
 
 def find_faults(options: Options) -> Iterator[Fault]:
@@ -50,7 +50,10 @@ def find_faults(options: Options) -> Iterator[Fault]:
         yield from _part_faults(
             ("train", "losses", name) if name in train.losses else ("train", name), loss, LOSSES.find
         )
+    for name, frame_loss in train.frame_losses.items():
+        yield from _part_faults(("train", "frame_losses", name), frame_loss, LOSSES.find)
     yield from _dropping_nothing(("train", "losses"), train.losses)
+    yield from _dropping_nothing(("train", "frame_losses"), train.frame_losses)
     yield from _dropping_nothing(("val", "metrics"), options.val.metrics)
     yield from _lookup_faults(("val", "protocol"), find_protocol, options.val.protocol)
     for name, metric in options.val.metrics.items():

@@ -70,7 +70,7 @@ class Dataset(Part):
 
 class Optimizer(Part):
     type: str = "Adam"
-    """Any optimiser of `torch.optim`. The other keys are its arguments."""
+    """Any optimiser of `torch.optim`, or [`Muon`](training.md#muon). The other keys are its arguments."""
     lr: NonNegative = 1e-4
     """The learning rate at the end of the warm-up."""
     betas: tuple[Fraction, Fraction] | None = None
@@ -92,6 +92,10 @@ class Train(Section):
     """The schedule of the learning rate, which is otherwise constant."""
     losses: dict[str, Part | None] = {}
     """Losses to sum, each under a name of your choice."""
+    frame_losses: dict[str, Part | None] = {}
+    """For a net that sees two scales: losses on the small copy of the whole frame. `losses` score the crop."""
+    match_exposure: bool = False
+    """For such a net: score each crop as if its frame had the target's mean, so only `frame_losses` judge exposure."""
     pixel_opt: Part | None = None
     """BasicSR's key for one loss."""
     perceptual_opt: Part | None = None

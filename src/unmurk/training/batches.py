@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, default_collate
 
+from unmurk.architecture import as_fractions
 from unmurk.errors import UnmurkError
 from unmurk.training.randomness import Stream, seed_generators
 
@@ -53,8 +54,7 @@ def load_sample(dataset: Any, index: int) -> dict[str, Any]:
 
 def to_device(images: Tensor, device: torch.device) -> Tensor:
     """Float32 in [0, 1]. Integers cross as they are, at a quarter of the size, and are converted there."""
-    images = images.to(device, non_blocking=True)
-    return images.float() if images.is_floating_point() else images.float().div_(torch.iinfo(images.dtype).max)
+    return as_fractions(images.to(device, non_blocking=True)).float()
 
 
 class Batches:

@@ -29,6 +29,8 @@ def fingerprint(options: Options, images: int, batch_size: int) -> dict[str, Any
 
 
 def check_changes(saved: Mapping[str, Any], now: Mapping[str, Any], accept: bool) -> None:
+    defaults = dict(_flatten(Options(name="defaults").plain()))
+    saved = {key: defaults[key] for key in now if key in defaults} | dict(saved)  # keys newer than the state
     changes = {
         key: f"{key}: {saved.get(key, 'unset')} -> {now.get(key, 'unset')}"
         for key in {**saved, **now}

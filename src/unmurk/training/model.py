@@ -10,7 +10,7 @@ from basicsr.losses import build_loss
 from basicsr.models.sr_model import SRModel
 from torch import Tensor, nn
 
-from unmurk.architecture import run_padded
+from unmurk.architecture import run_padded, traits_of
 from unmurk.errors import UnmurkError
 from unmurk.registry import MODELS
 from unmurk.training.batches import to_device
@@ -28,6 +28,15 @@ class RestorationModel(SRModel, Safeguards):
         if not settings.all_losses:
             raise UnmurkError("train.losses is empty. Name at least one, as in `losses: {pixel: {type: L1Loss}}`")
         self.losses = {name: build_loss(loss.plain()).to(self.device) for name, loss in settings.all_losses.items()}
+        self.frame_losses = {
+            f"frame_{name}": build_loss(loss.plain()).to(self.device)
+            for name, loss in settings.frame_losses.items()
+            if loss
+        }
+        if (self.frame_losses or settings.match_exposure) and not traits_of(net).frame_side:
+            raise UnmurkError("train.frame_losses and train.match_exposure need a net that sees the whole frame")
+        if settings.match_exposure and not self.frame_losses:
+            raise UnmurkError("With train.match_exposure, only train.frame_losses teach exposure. Name at least one")
         if settings.ema_decay:
             self.net_g_ema = deepcopy(net).eval().requires_grad_(False)
         if settings.compile:
@@ -43,17 +52,21 @@ class RestorationModel(SRModel, Safeguards):
         self.__dict__.pop("gt", None)
         if "gt" in data:
             self.gt = to_device(data["gt"], self.device)
+        self.framing = [
+            to_device(data[key], self.device) for key in ("lq_frame", "gt_frame", "place") if "place" in data
+        ]
 
     def optimize_parameters(self, current_iter: int) -> None:
         if not hasattr(self, "gt"):
             raise UnmurkError("The training set has no clean images")
-        parts = list(zip(self.lq.chunk(self.settings.accumulate), self.gt.chunk(self.settings.accumulate), strict=True))
+        batch = self.lq, self.gt, *self.framing
+        parts = list(zip(*(tensor.chunk(self.settings.accumulate) for tensor in batch), strict=True))
         losses: dict[str, Tensor] = {}
         with self.guarded_step(current_iter):
-            for number, (degraded, clean) in enumerate(parts, 1):
+            for number, part in enumerate(parts, 1):
                 # Gradients cross between ranks once a step.
                 with self.net_g.no_sync() if self.opt["dist"] and number < len(parts) else nullcontext():
-                    shares = {name: loss / len(parts) for name, loss in self._losses_on(degraded, clean).items()}
+                    shares = {name: loss / len(parts) for name, loss in self._losses_on(*part).items()}
                     self.scaler.scale(torch.stack(list(shares.values())).sum()).backward()
                 losses = {name: share.detach() + losses.get(name, 0) for name, share in shares.items()}
             if self.scaler.is_enabled():
@@ -66,10 +79,14 @@ class RestorationModel(SRModel, Safeguards):
         if self.settings.ema_decay:
             self.model_ema(ramped(self.settings.ema_decay, current_iter))
 
-    def _losses_on(self, degraded: Tensor, clean: Tensor) -> dict[str, Tensor]:
+    def _losses_on(self, degraded: Tensor, clean: Tensor, *framing: Tensor) -> dict[str, Tensor]:
         half = HALF_TYPES.get(self.settings.precision)
         with torch.autocast(self.device.type, half) if half else nullcontext():
-            output = run_padded(self.net_g, degraded)
+            if framing:
+                frame, clean_frame, place = framing
+                output, restored_frame = self.net_g(degraded, frame, place)
+            else:
+                output = run_padded(self.net_g, degraded)
         if output.shape != clean.shape:
             raise UnmurkError(
                 f"The net turns {tuple(degraded.shape[1:])} into {tuple(output.shape[1:])}, but the clean images are "
@@ -77,7 +94,11 @@ class RestorationModel(SRModel, Safeguards):
             )
         output = output.float()
         self.guard.watch("the net's output", output)
+        if self.settings.match_exposure:
+            output = output * _brightness(clean_frame) / _brightness(restored_frame)
         losses = {name: _evaluate(loss, output, clean, degraded) for name, loss in self.losses.items()}
+        for name, loss in self.frame_losses.items():
+            losses[name] = _evaluate(loss, restored_frame.float(), clean_frame, frame)
         for name, loss in losses.items():
             self.guard.watch(f"the loss '{name}'", loss)
         return losses
@@ -93,6 +114,10 @@ class RestorationModel(SRModel, Safeguards):
         super().load_state_dict(state)
         if state.get("scaler"):
             self.scaler.load_state_dict(state["scaler"])
+
+
+def _brightness(frames: Tensor) -> Tensor:
+    return frames.float().mean((1, 2, 3), keepdim=True).clamp(min=0.01)
 
 
 def _evaluate(loss: nn.Module, output: Tensor, clean: Tensor, degraded: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from typing import Any
 
 import torch
 
+from unmurk.architecture import traits_of
 from unmurk.config import plain_yaml
 from unmurk.config.types import Options
 from unmurk.errors import UnmurkError
@@ -26,6 +27,7 @@ from unmurk.training.changes import check_changes, fingerprint
 from unmurk.training.checkpoints import Checkpoints
 from unmurk.training.folder import locked, record_start, set_aside
 from unmurk.training.logs import RunLog, logger
+from unmurk.training.model import RestorationModel
 from unmurk.training.reporter import Reporter
 from unmurk.training.session import basicsr_options, handing_over, make_dataset, make_model, session
 from unmurk.training.signals import Stopped, StopRequest
@@ -63,6 +65,7 @@ def train(options: Options, launcher: str | None, auto_resume: bool, accept_chan
             plan = replace(plan, start_iteration=start, start_position=state.get("position", start * batch_size))
             opt["path"] = {key: value for key, value in opt["path"].items() if not key.startswith("pretrain_network")}
         model = make_model(opt)
+        _ask_for_frames(dataset, model)
         if state:
             _load(model, state.pop("model"))
 
@@ -117,6 +120,18 @@ def _run_pipeline(opt: dict[str, Any], supervisor: Supervisor, loader: Iterator[
         supervisor.rescue()
         raise
     return 0
+
+
+def _ask_for_frames(dataset: Any, model: Any) -> None:
+    """A net that judges whole frames in use must see them in training."""
+    side = traits_of(model.scored_net).frame_side
+    if side and not (isinstance(model, RestorationModel) and hasattr(dataset, "give_frames")):
+        raise UnmurkError(
+            "This net needs the frame around each crop. Train it with model_type: RestorationModel, "
+            "on a PairedDataset, SyntheticDataset or MixedDataset"
+        )
+    if side:
+        dataset.give_frames(side)
 
 
 def _devices(options: Options) -> int:

@@ -1,9 +1,12 @@
 """Each degradation against the physics that it claims, and all of them against their common contract."""
 
+import io
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from scipy import ndimage
 from skimage import data
 from skimage.color import rgb2xyz
@@ -14,6 +17,7 @@ from unmurk.data.degradations.base import to_linear, to_srgb
 from unmurk.data.degradations.kernels import disc_kernel
 
 NAMES = ["haze", "night_haze", "low_light", "motion_blur", "defocus_blur", "snow", "raindrops", "overcast"]
+NAMES += ["varied_haze", "nightfall", "blank", "noise"]
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +40,7 @@ def luminance(image):
     return rgb2xyz(image.astype(np.float64))[..., 1]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "graded", "jpeg"])
 @settings(max_examples=20, deadline=None, derandomize=True)
 @given(height=st.integers(1, 70), width=st.integers(1, 70), seed=st.integers(0, 2**32))
 def test_any_size_gives_a_float32_image_in_range(name, height, width, seed):
@@ -46,7 +50,7 @@ def test_any_size_gives_a_float32_image_in_range(name, height, width, seed):
     assert 0 <= degraded.min() <= degraded.max() <= 1
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "graded", "jpeg"])
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40_000), (40_000, 1)])
 def test_a_single_row_or_column(name, shape):
     degraded = degrade(name, np.full((*shape, 3), 0.5, np.float32))
@@ -195,3 +199,26 @@ def test_a_raindrop_shows_the_sky_at_its_bottom():
     drops, count = ndimage.label(wet > 0)
     outline, light = (np.array(ndimage.center_of_mass(mass, drops, range(1, count + 1))) for mass in (wet > 0, wet))
     assert np.median(light[:, 0] - outline[:, 0]) > 1
+
+
+def test_spared_highlights_stay_white_while_shadows_sink():
+    quiet = {"stops": 4, "unevenness": 0, "tint": 0, "full_well": 1e12}
+    assert degrade("low_light", flat(1), spared=1, **quiet).mean() == pytest.approx(1, abs=1e-3)
+    dim, plain = (degrade("low_light", flat(0.1), spared=share, **quiet).mean() for share in (1, 0))
+    assert plain < dim < 1.2 * plain
+
+
+def test_grading_deepens_blacks_and_lifts_only_a_dim_photo(photo):
+    assert np.quantile(degrade("graded", 0.1 + 0.9 * photo), 0.002) == 0
+    assert degrade("graded", photo / 3, black=0, least_mean=0.4).mean() > 0.3
+    np.testing.assert_allclose(degrade("graded", photo, black=0, least_mean=0.3), photo, atol=1e-6)
+
+
+def test_varied_haze_spans_a_thin_veil_to_fog(photo):
+    contrasts = [degrade("varied_haze", photo, seed).std() / photo.std() for seed in range(40)]
+    assert min(contrasts) < 0.4 and max(contrasts) > 0.8
+
+
+def test_jpeg_is_pillows(photo):
+    Image.fromarray((photo * 255).round().astype(np.uint8)).save(file := io.BytesIO(), "jpeg", quality=20)
+    np.testing.assert_allclose(degrade("jpeg", photo, quality=20) * 255, Image.open(file), atol=2)
