@@ -30,7 +30,8 @@ def to_array(tensor: "Tensor", dtype: DTypeLike = np.uint8) -> Pixels:
     values = tensor.detach().float().clamp(0, 1)
     if white_of(dtype) != 1:
         values.mul_(white_of(dtype)).round_()
-    return values.cpu().numpy().transpose(1, 2, 0).astype(dtype, order="C")
+    # Plane by plane: numpy interleaves that way many times faster than it copies a transposed array.
+    return np.stack(list(values.cpu().numpy().astype(dtype)), 2, dtype=dtype)
 
 
 def split_alpha(pixels: Pixels) -> tuple[Pixels, Pixels]:

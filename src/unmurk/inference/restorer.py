@@ -16,7 +16,7 @@ from unmurk.errors import UnmurkError, suggest
 from unmurk.images.arrays import Pixels, as_rgb, split_alpha, to_array, to_tensor
 from unmurk.inference import MODES
 from unmurk.inference.memory import memory_budget
-from unmurk.inference.reduced import follow_small_copy, restore_small_copy
+from unmurk.inference.reduced import BAND_PIXELS, follow_small_copy, restore_small_copy
 from unmurk.inference.tiling import SMALLEST_TILE, restore_in_tiles, sees_far
 from unmurk.pooling import local_statistics
 from unmurk.weights import find_weights, is_finite, load_weights
@@ -25,6 +25,8 @@ DEFAULT_CROP = 256
 LARGEST_TILE = 1024
 WINDOW_IN_CROPS = 1.5
 LUMA = (0.299, 0.587, 0.114)
+NO_TONES = "This model has no tones, as `lowlight` and `dehaze` have"
+NOT_FINITE = "The net's output holds NaN or infinity, so there is no picture. Its weights may be at fault"
 
 
 def load(
@@ -34,10 +36,12 @@ def load(
     mode: str = "auto",
     tile: int | None = None,
     ensemble: bool = False,
+    strength: float = 1.0,
 ) -> "Restorer":
     """A shipped model or a weights file, ready to call on an HWC RGB array. See `Restorer` for the options."""
     weights = load_weights(find_weights(name_or_file))
-    return Restorer(weights.build(), weights.details, device=device, mode=mode, tile=tile, ensemble=ensemble)
+    net = weights.build()
+    return Restorer(net, weights.details, device=device, mode=mode, tile=tile, ensemble=ensemble, strength=strength)
 
 
 class Restorer:
@@ -50,6 +54,7 @@ class Restorer:
               that does not fit in memory
     tile      the largest side of a tile. Giving one asks for tiles
     ensemble  average over the eight flips and quarter turns, in eight times the time
+    strength  how much of the change to make, from 0 (none) to 1
     """
 
     def __init__(
@@ -61,7 +66,10 @@ class Restorer:
         mode: str = "auto",
         tile: int | None = None,
         ensemble: bool = False,
+        strength: float = 1.0,
     ) -> None:
+        if not 0 <= strength <= 1:
+            raise UnmurkError(f"The strength must lie between 0 and 1, not {strength}")
         if mode not in MODES:
             raise UnmurkError(f"Unknown mode '{mode}'. {suggest(mode, MODES)}")
         if tile is not None and tile < SMALLEST_TILE:
@@ -71,7 +79,8 @@ class Restorer:
         self.device = usable_device(device)
         self.net = net.to(self.device).eval()
         self.details = dict(details or {})
-        self.mode, self.ensemble = "tiled" if tile else mode, ensemble
+        self.mode, self.ensemble, self.strength = "tiled" if tile else mode, ensemble, strength
+        self.piecewise = traits_of(net).piecewise
         # Read once, so that all frames of a video are treated alike.
         self.pixels_that_fit = memory_budget(self.device) // traits_of(net).bytes_per_pixel
         self.tile = tile or max(SMALLEST_TILE, min(LARGEST_TILE, math.isqrt(self.pixels_that_fit)))
@@ -81,26 +90,64 @@ class Restorer:
 
     def mode_for(self, height: int, width: int) -> str:
         """How an image of this size is run: any mode but "auto"."""
-        if self.mode != "auto":
-            return self.mode
         preferred = self.details.get("inference")
-        mode = preferred if preferred in MODES[1:] else "whole"
+        mode = self.mode if self.mode != "auto" else preferred if preferred in MODES[1:] else "whole"
+        if self.piecewise and mode in ("whole", "local", "tiled"):
+            return "whole"  # it cuts the image up by itself, without a trace
+        if self.mode != "auto":
+            return mode
         at_once = min(height * width, self.window**2) if mode in ("patches", "reduced", "toned") else height * width
         return mode if at_once <= self.pixels_that_fit else "tiled"
 
     @torch.no_grad()
-    def __call__(self, image: Pixels) -> Pixels:
+    def tones(self, image: Pixels) -> Tensor:
+        """What an UnmurkNet makes of this image's exposure and haze. Tones can be averaged, and given to any image."""
+        _check_image(image)
+        tones = self.net.tones(self._as_input(image)) if self.piecewise else None  # type: ignore[operator]
+        if tones is None:
+            raise UnmurkError(NO_TONES)
+        return tones
+
+    @torch.no_grad()
+    def __call__(self, image: Pixels, tones: Tensor | None = None) -> Pixels:
         """Restore HW, or HWC with 1 to 4 channels: uint8, uint16, or floats in [0, 1]. Alpha is passed through."""
         _check_image(image)
         colour, alpha = split_alpha(image)
-        bands = self._restore(colour, self.mode_for(*colour.shape[:2]))
-        if colour.shape[2] == 1:
-            bands = ((band.clamp(0, 1) * torch.tensor(LUMA)[:, None, None]).sum(1, keepdim=True) for band in bands)
-        restored = np.concatenate([to_array(band[0], image.dtype) for band in bands], dtype=image.dtype)
+        mode = self.mode_for(*colour.shape[:2])
+        if self.piecewise and mode == "whole" and not self.ensemble:
+            restored = self._in_pieces(colour, tones)
+        elif tones is None:
+            bands = [_like(colour, band) for band in self._restore(colour, mode)]
+            restored = np.concatenate(bands, dtype=image.dtype)
+        else:
+            raise UnmurkError("Only an UnmurkNet takes tones, in the mode 'whole' and with no ensemble")
+        if self.strength < 1:
+            _weaken(restored, colour, self.strength)
         if alpha.size:
             scale = len(restored) // len(alpha)  # super-resolution nets enlarge
             restored = np.concatenate([restored, alpha.repeat(scale, 0).repeat(scale, 1)], 2, dtype=image.dtype)
         return restored[:, :, 0] if image.ndim == 2 else restored
+
+    def _as_input(self, image: Pixels) -> Tensor:
+        """Bytes stay bytes, so that a large photo is never held in floats."""
+        rgb = as_rgb(image)
+        planes = (
+            torch.from_numpy(np.require(rgb, requirements="W")).permute(2, 0, 1)
+            if rgb.itemsize == 1
+            else to_tensor(rgb)
+        )
+        return planes[None].to(self.device)
+
+    def _in_pieces(self, colour: Pixels, tones: Tensor | None) -> Pixels:
+        net: Any = self.net
+        if tones is not None and not traits_of(net).frame_side:
+            raise UnmurkError(NO_TONES)
+        image, restored = self._as_input(colour), np.empty(colour.shape, colour.dtype)
+        for rows, columns, piece in net.pieces(image, net.tones(image) if tones is None else tones.to(self.device)):
+            if not is_finite(piece):
+                raise UnmurkError(NOT_FINITE)
+            restored[rows, columns] = _like(colour, piece)
+        return restored
 
     def _restore(self, colour: Pixels, mode: str) -> Iterable[Tensor]:
         forward = partial(self._forward, local=mode == "local", ensemble=self.ensemble)
@@ -146,7 +193,23 @@ class Restorer:
                 raise UnmurkError(f"{width}×{height} pixels at once exceed the memory. Use smaller tiles") from error
             if is_finite(restored):
                 return restored
-        raise UnmurkError("The net's output holds NaN or infinity, so there is no picture. Its weights may be at fault")
+        raise UnmurkError(NOT_FINITE)
+
+
+def _like(colour: Pixels, restored: Tensor) -> Pixels:
+    """(1, 3, H, W) as pixels with the type and the channels of `colour`."""
+    if colour.shape[2] == 1:
+        restored = (restored.clamp(0, 1) * restored.new_tensor(LUMA)[:, None, None]).sum(1, keepdim=True)
+    return to_array(restored[0], colour.dtype)
+
+
+def _weaken(restored: Pixels, original: Pixels, strength: float) -> None:
+    """Move `restored` back toward `original`, in place."""
+    if restored.shape != original.shape:
+        raise UnmurkError("A net that enlarges runs only at a strength of 1")
+    step = max(1, BAND_PIXELS // original.shape[1])
+    for rows in (slice(top, top + step) for top in range(0, len(original), step)):
+        restored[rows] = to_array(to_tensor(original[rows]).lerp_(to_tensor(restored[rows]), strength), restored.dtype)
 
 
 def usable_device(name: str | torch.device | None) -> torch.device:
