@@ -103,6 +103,8 @@ class FAMamba(nn.Module):
             guide = PGB(width, wavelet) if pgb else PriorConcatenation(width, wavelet) if hfem else None
             return FABlock(DFEB(width, branch), guide)
 
+        sizes = {"width": width, "depths": [*depths], "hfem_width": hfem_width}
+        self.resolved_arguments = sizes | {"global_branch": global_branch, "scan": scan, "wavelet": wavelet}
         self.wavelet = wavelet
         self.checkpointing = False
         self.traits = Traits(half_precision=True, bytes_per_pixel=28 * width)

@@ -79,6 +79,7 @@ class FreANet(nn.Module):
                 for channels, depth in zip(widths, depths, strict=True)
             )
 
+        self.resolved_arguments = {"depths": [*depths], "units": units, "illumination": illumination}
         self.illumination = IlluminationEstimator() if illumination else nn.Identity()
         self.embed = nn.Conv2d(3, width, 3, padding=1)
         self.encoder = levels()

@@ -25,12 +25,13 @@ class Preset(NamedTuple):
     context: Sequence[int]
     grid: int
     detail: Sequence[int]
+    frame_side: int
 
 
 PRESETS = {
-    "dehaze": Preset((32, 48, 64), 16, ()),
-    "lowlight": Preset((32, 48, 64), 8, (32, 48)),
-    "detail": Preset((), 0, (24, 48, 64)),
+    "dehaze": Preset((16, 32, 48, 64), 16, (), 128),
+    "lowlight": Preset((32, 48, 64), 8, (32, 48), 64),
+    "detail": Preset((), 0, (24, 48, 64), 64),
 }
 
 
@@ -39,7 +40,7 @@ class UnmurkNet(nn.Module):
     """Our light net: tones from a small copy of the whole frame, then detail from a cheap net at full size.
 
     Args:
-        preset: Tones alone (`dehaze`), both (`lowlight`) or detail alone (`detail`). The next three override it.
+        preset: Tones alone (`dehaze`), both (`lowlight`) or detail alone (`detail`). The other arguments override it.
         context: The context net's channels at a quarter of `frame_side`, an eighth, and so on. `[]` leaves it out.
         grid: Cells along each side of the tones. It is the side of one of the context net's levels.
         detail: The detail net's channels at half size, a quarter, and so on. `[]` leaves it out.
@@ -52,7 +53,7 @@ class UnmurkNet(nn.Module):
         context: Sequence[int] | None = None,
         grid: int | None = None,
         detail: Sequence[int] | None = None,
-        frame_side: int = 64,
+        frame_side: int | None = None,
     ) -> None:
         super().__init__()
         if preset not in PRESETS:
@@ -60,6 +61,7 @@ class UnmurkNet(nn.Module):
         context = PRESETS[preset].context if context is None else context
         grid = PRESETS[preset].grid if grid is None else grid
         detail = PRESETS[preset].detail if detail is None else detail
+        frame_side = PRESETS[preset].frame_side if frame_side is None else frame_side
         if min([*context, *detail], default=0) < 2 or any(width % 2 for width in context) or len(detail) > 6:
             raise UnmurkError("UnmurkNet needs even widths in `context`, up to six in `detail`, or both")
         sides = [frame_side // 2 ** (level + 2) for level in range(len(context))]
@@ -68,6 +70,7 @@ class UnmurkNet(nn.Module):
         if context and grid not in sides:
             raise UnmurkError(f"UnmurkNet's grid must be one of {sides}, not {grid}")
 
+        self.resolved_arguments = {"context": [*context], "grid": grid, "detail": [*detail], "frame_side": frame_side}
         self.frame_side = frame_side
         self.context = ContextNet(context, sides.index(grid)) if context else None
         self.detail = DetailNet(4 if context else 3, detail) if detail else None

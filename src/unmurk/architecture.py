@@ -61,6 +61,13 @@ def create(name: str, /, **arguments: Any) -> nn.Module:
         raise UnmurkError(f"Cannot build '{name}' with the arguments {arguments}: {describe(error)}") from error
 
 
+def spelled_out(network: Mapping[str, Any], net: nn.Module) -> dict[str, Any]:
+    """`network` with what its preset and its numeric defaults came to in `net`, since those may change later."""
+    parameters = inspect.signature(ARCHITECTURES.find(network["type"])).parameters
+    defaults = {name: each.default for name, each in parameters.items() if isinstance(each.default, int | float)}
+    return {"type": network["type"], **defaults, **network, **getattr(net, "resolved_arguments", {})}
+
+
 def rebuild(network: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> nn.Module:
     """The net that a weights file describes, holding its tensors, in evaluation mode. The file is not trusted.
 

@@ -1,5 +1,6 @@
 """The weights file: safetensors whose metadata names the architecture, so the file alone rebuilds the net."""
 
+import hashlib
 import json
 import threading
 import warnings
@@ -43,7 +44,8 @@ class Weights:
     """The file that they were read from."""
 
     def header(self) -> str:
-        return json.dumps({"format_version": FORMAT_VERSION, "network": self.network, "details": self.details})
+        described = {"format_version": FORMAT_VERSION, "network": self.network, "details": self.details}
+        return json.dumps(described | {"checksum": checksum_of(self.tensors)})
 
     def build(self) -> nn.Module:
         """The net with these weights, in float32 and in evaluation mode."""
@@ -58,6 +60,14 @@ class Weights:
         except UnmurkError as error:
             raise UnmurkError(f"Cannot use the weights{f' {self.path}' if self.path else ''}: {error}") from error
         return net
+
+
+def checksum_of(tensors: Mapping[str, Tensor]) -> str:
+    """The SHA-256 of the tensors' bytes, in the order of their names."""
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(tensors[name].detach().cpu().flatten().contiguous().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
 
 
 def is_finite(tensor: Tensor) -> bool:
@@ -115,7 +125,7 @@ def load_weights(path: Path) -> Weights:
         header, tensors = _read_pickle(path) if path.suffix.lower() in _PICKLE_SUFFIXES else _read_safetensors(path)
         if header is None:
             return Weights({"type": FOREIGN_ARCHITECTURE}, tensors, path=path)
-        network, details = _parse_header(header)
+        network, details = _parse_header(header, tensors)
     except SafetensorError as error:
         raise UnmurkError(f"Cannot read the weights {path}: it is truncated or not safetensors ({error})") from error
     except (OSError, ValueError) as error:
@@ -142,7 +152,7 @@ def _read_pickle(path: Path) -> tuple[str | None, dict[str, Tensor]]:
     return content.get(METADATA_KEY), tensors
 
 
-def _parse_header(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
+def _parse_header(text: str, tensors: Mapping[str, Tensor]) -> tuple[dict[str, Any], dict[str, Any]]:
     try:
         header = json.loads(text)
     except (ValueError, TypeError, RecursionError) as error:
@@ -150,6 +160,8 @@ def _parse_header(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
     match header:
         case {"format_version": int(version)} if version > FORMAT_VERSION:
             raise ValueError(f"it has weights format {version}. Upgrade unmurk to read it")
+        case {"checksum": checksum} if checksum != checksum_of(tensors):
+            raise ValueError("its tensors do not match its checksum. It is damaged, or another program changed it")
         case {"format_version": int(), "network": {"type": str()} as network, "details": dict(details)}:
             return network, details
     raise ValueError("its header needs a format_version, a network with a type, and details")

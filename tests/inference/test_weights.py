@@ -34,8 +34,15 @@ def test_format_1_opens(path, tensors):
     header = '{"format_version": 1, "network": {"type": "WeightsTestStack", "depth": 2}, "details": {"ema": true}}'
     safetensors.torch.save_file(tensors, path, {"unmurk": header})
     loaded = load_weights(path)
-    assert loaded.details == {"ema": True} and json.loads(loaded.header()) == json.loads(header)
+    assert loaded.details == {"ema": True} and json.loads(loaded.header()).items() > json.loads(header).items()
     torch.testing.assert_close(loaded.build().state_dict(), tensors, atol=0, rtol=0)
+
+
+def test_a_file_with_a_zeroed_stretch_is_refused(path, tensors):
+    save_weights(Weights(NETWORK, tensors), path)
+    path.write_bytes(path.read_bytes()[:-100] + bytes(100))
+    with pytest.raises(UnmurkError, match=r"net\.safetensors.*checksum"):
+        load_weights(path)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])

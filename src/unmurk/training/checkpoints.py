@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from unmurk.architecture import spelled_out
 from unmurk.config.types import Options
 from unmurk.errors import UnmurkError
 from unmurk.evaluation.results import Results
@@ -20,7 +21,7 @@ def weights_file(run_folder: Path, label: int | str) -> Path:
 class Checkpoints:
     def __init__(self, model: Safeguards, options: Options, run_folder: Path, crop_size: int | None) -> None:
         self.model, self.run_folder = model, run_folder
-        self.network = options.plain()["network_g"]
+        self.network = spelled_out(options.plain()["network_g"], model.scored_net)
         self.details = {"crop_size": crop_size, "ema": "net_g_ema" in model.networks}
 
     def save(self, iteration: int) -> None:
