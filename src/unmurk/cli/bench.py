@@ -10,7 +10,7 @@ from unmurk.errors import UnmurkError, suggest
 if TYPE_CHECKING:
     from unmurk.bench.timing import Row
 
-TOPICS = ("operators", "scan", "inference", "training", "loader", "metrics", "commands")
+TOPICS = ("models", "operators", "scan", "inference", "training", "loader", "metrics", "commands")
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -12,10 +12,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="photos, videos, or folders of them")
     parser.add_argument("-o", "--output", required=True, type=Path, metavar="OUT_DIR", help="the folder for results")
     parser.add_argument(
-        "--model", required=True, metavar="NAME_OR_FILE", help="lowlight, dehaze, weather, or a weights file"
+        "--model",
+        required=True,
+        metavar="NAME_OR_FILE",
+        help="lowlight, dehaze, weather, freanet-lowlight, freanet-dehaze, or a weights file",
     )
     parser.add_argument(
         "--format", choices=["png", "jpg", "webp", "tif"], help="of the restored photos (default: that of each input)"
+    )
+    parser.add_argument(
+        "--strength", type=float, default=1.0, help="how much of the change to make, from 0 to 1 (default: 1)"
     )
     parser.add_argument("--side-by-side", action="store_true", help="also write each photo's before and after as one")
     parser.add_argument("--ensemble", action="store_true", help="average over 8 flips and turns, in 8 times the time")
@@ -47,6 +53,8 @@ def run(arguments: Namespace) -> int:
 
     weights = find_weights(arguments.model)
     settings = {"mode": arguments.mode, "tile": arguments.tile, "ensemble": arguments.ensemble}
+    if arguments.strength != 1:  # so that what was recorded without it still counts as done
+        settings["strength"] = arguments.strength
     recipe = json.dumps([__version__, digest_of(weights), settings])
     batch = Batch(load(weights, device=arguments.device, **settings), Ledger(arguments.output), recipe)
     batch.run(jobs)
