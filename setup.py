@@ -11,6 +11,7 @@ FOLDERS = {
     "unmurk.losses": "losses",
     "unmurk.options": "options",
     "unmurk.plugins": "plugins",
+    "unmurk.speedups": "speedups",
 }
 
 setup(

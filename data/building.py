@@ -16,8 +16,8 @@ from filelock import FileLock, Timeout
 
 from unmurk.errors import UnmurkError
 from unmurk.images import decode_rgb
+from unmurk.support.databases import bytes_in_use
 
-from .databases import bytes_in_use
 from .pairs import File, Pair, PairedFiles, Shape, border_to_cut
 from .store import FILE, FORMAT, META_KEY, TILES, VERSION, Store, image_key, pair_key, unfinished
 from .tiles import encode_tiles

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from unmurk.images import write_image
 from unmurk.images.encoding import to_8_bits
-from unmurk.threads import in_threads
+from unmurk.support.threads import in_threads
 
 from .store import Store
 

@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 from torch.utils.data import Dataset
 
+from unmurk.discovery.registry import DATASETS, LAYOUTS
 from unmurk.errors import UnmurkError, suggest
 from unmurk.images.arrays import Pixels, white_of
-from unmurk.registry import DATASETS, LAYOUTS
 
 from .degradations.base import Range, within
 from .frames import Framer
@@ -24,7 +24,7 @@ from .samples import SampleOptions, dataset_error, make_tensors
 from .store import Store, unfinished
 
 
-@DATASETS.register()
+@DATASETS.register(default=True)
 class PairedDataset(Dataset[dict[str, Any]]):
     """Items hold `lq` and `gt` as CHW RGB tensors, `lq_path`, `gt_path`, a unique `name` and perhaps a `subset`.
 

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from shlex import quote
 
+from unmurk.discovery.registry import LAYOUTS
 from unmurk.errors import UnmurkError
-from unmurk.registry import LAYOUTS
 
 from .layouts import TEST, TRAIN, Layout
 from .pairing import stem

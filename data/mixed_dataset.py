@@ -1,14 +1,16 @@
 """`MixedDataset`: training samples from several sets, each with a share of your choice."""
 
 import random
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from torch.utils.data import Dataset
 
-from unmurk.registry import DATASETS
+from unmurk.discovery.registry import DATASETS
 
 from .samples import SampleOptions, dataset_error
+
+WHOLE_BATCH_KEYS = {"gt_size", "as_integers", "batch_size_per_gpu", "num_worker_per_gpu", "dataset_enlarge_ratio"}
 
 
 class Member(BaseModel):
@@ -18,6 +20,12 @@ class Member(BaseModel):
 
     type: str = "PairedDataset"
     weight: float = Field(1, gt=0, allow_inf_nan=False)
+
+    @model_validator(mode="after")
+    def _nothing_for_the_whole_batch(self) -> Self:
+        for key in sorted(WHOLE_BATCH_KEYS & set(self.model_extra or ())):
+            raise ValueError(f"{key} holds for all the sets. Put it under datasets.train")
+        return self
 
 
 @DATASETS.register()
@@ -29,6 +37,11 @@ class MixedDataset(Dataset[dict[str, Any]]):
         """Training sets under names of your choice, each with a `type`, its keys, and a `weight` (default 1).
         They inherit the keys above."""
 
+        @property
+        def members(self) -> dict[tuple[str, str], dict[str, Any]]:
+            """Each set's keys by their path, so that the option checks treat it as a set of its own."""
+            return {("sets", name): member.model_dump(exclude={"weight"}) for name, member in self.sets.items()}
+
     def __init__(self, opt: dict[str, Any]) -> None:
         self.opt = opt
         options = self.Options.read(opt)
@@ -37,8 +50,7 @@ class MixedDataset(Dataset[dict[str, Any]]):
         shared = {key: opt[key] for key in ("phase", "scale", *SampleOptions.model_fields) if key in opt}
         shared["as_integers"] = False  # sets of 8 and 16 bits meet in one batch
         self._sets = [
-            DATASETS.find(member.type)({"name": name, **shared, **member.model_dump(exclude={"weight"})})
-            for name, member in options.sets.items()
+            DATASETS.find(keys["type"])({"name": name, **shared, **keys}) for (_, name), keys in options.members.items()
         ]
         self._weights = [member.weight for member in options.sets.values()]
 

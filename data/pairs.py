@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeVar
 from unmurk.errors import UnmurkError
 from unmurk.images import decode_rgb
 from unmurk.images.arrays import Pixels
-from unmurk.progress import track
-from unmurk.threads import in_threads
+from unmurk.support.progress import track
+from unmurk.support.threads import in_threads
 
 from .pairing import pair_names, separate_sides, stem
 from .samples import random_window

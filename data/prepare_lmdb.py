@@ -1,6 +1,7 @@
 """`unmurk prepare`, also run as `python data/prepare_lmdb.py`."""
 
 import argparse
+import runpy
 import sys
 from pathlib import Path
 
@@ -47,8 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    from unmurk.cli import main
-
     # Python put this folder first on the path, where datasets.py would hide the library of that name from plugins.
     sys.path = [folder for folder in sys.path if Path(folder) != Path(__file__).resolve().parent]
-    sys.exit(main(["prepare", *sys.argv[1:]]))
+    sys.argv.insert(1, "prepare")
+    runpy.run_module("unmurk", run_name="__main__")

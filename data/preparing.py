@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from unmurk.discovery.registry import LAYOUTS
 from unmurk.errors import UnmurkError
-from unmurk.registry import LAYOUTS
 
 from .building import build_store
 from .contact_sheet import write_contact_sheet

@@ -6,8 +6,8 @@ from typing import Protocol
 
 from unmurk.errors import UnmurkError
 from unmurk.images import find_images
+from unmurk.support.databases import Database, is_database
 
-from .databases import Database, is_database
 from .pairing import stem
 
 

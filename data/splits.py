@@ -8,8 +8,8 @@ from math import inf
 
 import numpy as np
 
+from unmurk.discovery.registry import LAYOUTS
 from unmurk.errors import UnmurkError
-from unmurk.registry import LAYOUTS
 
 from .downloads import Download, Group, join
 from .hold_out import choose_scenes, scenes_by_looks

@@ -11,8 +11,8 @@ import zstandard
 from unmurk.errors import UnmurkError
 from unmurk.images import decode_rgb
 from unmurk.images.arrays import Pixels
+from unmurk.support.databases import Database, is_database
 
-from .databases import Database, is_database
 from .pairs import Loaded
 from .samples import random_window
 from .tiles import Window, decode_tiles

@@ -36,8 +36,8 @@ def run(arguments: Namespace) -> int:
 
     from unmurk.config.plain_yaml import parse
     from unmurk.images import read_rgb, write_image
-    from unmurk.progress import track
-    from unmurk.threads import in_threads
+    from unmurk.support.progress import track
+    from unmurk.support.threads import in_threads
 
     from .degradations.mix import BYTES_PER_PIXEL, MAX_PIXELS, Mix, copy_name, generator_for
 

@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import Field, PositiveInt, ValidationError, field_validator
 from torch.utils.data import Dataset
 
+from unmurk.discovery.registry import DATASETS
 from unmurk.errors import UnmurkError
-from unmurk.registry import DATASETS
+from unmurk.support.databases import is_database
 
-from .databases import is_database
 from .degradations.mix import Entries, Mix, copy_name, generator_for
 from .frames import Framer
 from .pairs import Loaded, Shape, pair_folders

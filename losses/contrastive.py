@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from unmurk.discovery.registry import LOSSES
 from unmurk.errors import UnmurkError
-from unmurk.registry import LOSSES
 
 from .vgg import Backbone, VGGFeatures
 

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from unmurk.registry import LOSSES
+from unmurk.discovery.registry import LOSSES
 
 from .vgg import Backbone, VGGFeatures
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from unmurk.registry import LOSSES
+from unmurk.discovery.registry import LOSSES
 
 WINDOW, SIGMA = 11, 1.5
 

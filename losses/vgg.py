@@ -11,12 +11,10 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from unmurk.errors import UnmurkError, suggest
-from unmurk.layers import in_working_layout
 
 Backbone = Literal["vgg16", "vgg19"]
 
-STAGE_WIDTHS = (64, 128, 256, 512, 512)
-STAGE_DEPTHS = {"vgg16": (2, 2, 3, 3, 3), "vgg19": (2, 2, 4, 4, 4)}
+CONFIGURATIONS = {"vgg16": "D", "vgg19": "E"}  # torchvision's names
 
 
 class VGGFeatures(nn.Module):
@@ -24,12 +22,16 @@ class VGGFeatures(nn.Module):
 
     def __init__(self, backbone: Backbone, taps: Sequence[str], weights: str | None) -> None:
         super().__init__()
-        if backbone not in STAGE_DEPTHS:
-            raise UnmurkError(f"Unknown VGG backbone '{backbone}'. {suggest(backbone, STAGE_DEPTHS)}")
+        if backbone not in CONFIGURATIONS:
+            raise UnmurkError(f"Unknown VGG backbone '{backbone}'. {suggest(backbone, CONFIGURATIONS)}")
+        from torchvision.models import vgg
+
         with torch.device("meta"):  # no random start: it would cost time and draw from the run's seed
-            layers, positions = _layers(backbone)
-        self.taps = [positions[tap] for tap in taps]
-        self.smallest_side = 2 ** (int(taps[-1].removeprefix("relu")[0]) - 1)
+            layers = vgg.make_layers(vgg.cfgs[CONFIGURATIONS[backbone]])
+        starts = [0, *(position + 1 for position, layer in enumerate(layers) if isinstance(layer, nn.MaxPool2d))]
+        places = [[int(number) for number in tap.removeprefix("relu").split("_")] for tap in taps]
+        self.taps = [starts[stage - 1] + 2 * index - 1 for stage, index in places]
+        self.smallest_side = 2 ** (places[-1][0] - 1)
         self.features = layers[: self.taps[-1] + 1]
 
         path = Path(weights).expanduser() if weights else _download(backbone)
@@ -39,25 +41,13 @@ class VGGFeatures(nn.Module):
     def forward(self, image: Tensor) -> list[Tensor]:
         if min(image.shape[2:]) < self.smallest_side:
             raise UnmurkError(f"This VGG loss needs crops (gt_size) of at least {self.smallest_side} pixels")
-        x = in_working_layout(image)
+        x = image.contiguous(memory_format=torch.channels_last)
         activations = []
         for position, layer in enumerate(self.features):
             x = layer(x)
             if position in self.taps:
                 activations.append(x)
         return activations
-
-
-def _layers(backbone: Backbone) -> tuple[nn.Sequential, dict[str, int]]:
-    """The layers, numbered as torchvision and timm number them, and the position of each ReLU."""
-    layers, positions, channels = nn.Sequential(), {}, 3
-    for stage, (width, depth) in enumerate(zip(STAGE_WIDTHS, STAGE_DEPTHS[backbone], strict=True), start=1):
-        for index in range(1, depth + 1):
-            layers.extend([nn.Conv2d(channels, width, 3, padding=1), nn.ReLU(inplace=True)])
-            positions[f"relu{stage}_{index}"] = len(layers) - 1
-            channels = width
-        layers.append(nn.MaxPool2d(2))
-    return layers, positions
 
 
 def _download(backbone: Backbone) -> Path:
@@ -67,7 +57,7 @@ def _download(backbone: Backbone) -> Path:
     try:
         return Path(hf_hub_download(repository, "model.safetensors"))
     except Exception as error:  # the hub's client raises its HTTP library's errors as they come
-        other = next(name for name in STAGE_DEPTHS if name != backbone)
+        other = next(name for name in CONFIGURATIONS if name != backbone)
         raise UnmurkError(
             f"Cannot get the pretrained {backbone} from https://huggingface.co/{repository} ({type(error).__name__}). "
             f"Download its model.safetensors elsewhere and give the loss `weights: <that file>`, "

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from unmurk import ARCHITECTURES, Traits
 from unmurk.architecture import pad_to_multiple
-from unmurk.layers import ChannelNorm, in_working_layout, run_blocks
+from unmurk.layers import ChannelNorm, run_blocks
 from unmurk.pooling import spatial_mean
 
 
@@ -85,7 +85,7 @@ class NAFNet(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         # unmurk pads for us, but BasicSR's own models do not.
-        x = self.intro(in_working_layout(pad_to_multiple(image, self.traits.size_multiple)))
+        x = self.intro(pad_to_multiple(image, self.traits.size_multiple).contiguous(memory_format=torch.channels_last))
         skips = []
         for encoder, down in zip(self.encoders, self.downs, strict=True):
             skips.append(run_blocks(encoder.children(), x, self.checkpointing))

@@ -19,6 +19,22 @@ def seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture
+def kernels_run():
+    """Each (operator, back end) that has run in this test. Without it, a reference could pass for its kernel."""
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
+            if operator.namespace == "unmurk":
+                seen.add((operator.overloadpacket.__name__, arguments[0]))
+            return operator(*arguments, **(keywords or {}))
+
+    seen = set()
+    with Watch():
+        yield seen
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of public research data, which is not part of the repository."""

@@ -4,9 +4,8 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from unmurk.layers import in_working_layout
+from unmurk.ops.channel_products import project_tokens
 from unmurk.ops.selective_scan import STATES, selective_scan
 from unmurk.ops.wavelet import dwt, iwt
 
@@ -42,12 +41,10 @@ class Scan2D(nn.Module):
         """Every D channels of a pixel of `x` are a token. Tokens are numbered as channels-last memory holds them."""
         batch, stacked, height, width = x.shape
         tokens = x.permute(0, 2, 3, 1).reshape(batch, -1, self.skip.shape[1])
-        # As a 1×1 convolution, which on CPUs is up to twice as fast as a matrix product.
-        coefficients = F.conv2d(tokens.unsqueeze(1).permute(0, 3, 1, 2), self.coefficient_weight[:, :, None, None])
-        coefficients = coefficients.permute(0, 2, 3, 1).squeeze(1).unflatten(2, (DIRECTIONS, -1))
+        coefficients = project_tokens(tokens, self.coefficient_weight).unflatten(2, (DIRECTIONS, -1))
         A = -self.log_rate.exp()
         y = selective_scan(tokens, coefficients, self.step_weight, self.step_bias, A, self.skip, order)
-        return in_working_layout(y.reshape(batch, height, width, stacked).permute(0, 3, 1, 2))
+        return y.reshape(batch, height, width, stacked).permute(0, 3, 1, 2)
 
 
 class AFSM(Scan2D):

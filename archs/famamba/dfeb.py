@@ -27,7 +27,7 @@ class DFEB(nn.Module):
 class CNNBranch(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.body = nn.Sequential(Conv3x3(width, width), nn.ReLU(inplace=True), Conv3x3(width, width))
+        self.body = nn.Sequential(Conv3x3(width, width), nn.ReLU(), Conv3x3(width, width))
 
     def forward(self, x: Tensor, checkpointing: bool) -> Tensor:
         return run_blocks([self.body], x, checkpointing)

@@ -32,8 +32,5 @@ class HFEM(nn.Module):
 
 def _stage(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, stride, padding=1),
-        nn.ReLU(inplace=True),
-        Conv3x3(outputs, outputs),
-        nn.ReLU(inplace=True),
+        nn.Conv2d(inputs, outputs, 3, stride, padding=1), nn.ReLU(), Conv3x3(outputs, outputs), nn.ReLU()
     )

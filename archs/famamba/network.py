@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from unmurk.architecture import Traits, pad_to_multiple
+from unmurk.discovery.registry import ARCHITECTURES
 from unmurk.errors import UnmurkError, suggest
-from unmurk.layers import ChannelNorm, Conv3x3, in_working_layout, run_blocks
+from unmurk.layers import ChannelNorm, Conv3x3, run_blocks
 from unmurk.ops.wavelet import check_wavelet, dwt, iwt
-from unmurk.registry import ARCHITECTURES
 
 from .dfeb import DFEB, CNNBranch, MambaBranch, TransformerBranch
 from .hfem import HFEM
@@ -119,8 +119,8 @@ class FAMamba(nn.Module):
                 parameter.mul_(0.01)
 
     def forward(self, image: Tensor) -> Tensor:
-        bands = in_working_layout(dwt(pad_to_multiple(image, SIZE_MULTIPLE), self.wavelet))  # eq. 1
-        prior = in_working_layout(F.pixel_unshuffle(self.hfem(in_working_layout(bands[:, 3:])), 2))
+        bands = dwt(pad_to_multiple(image, SIZE_MULTIPLE), self.wavelet)  # eq. 1
+        prior = F.pixel_unshuffle(self.hfem(bands[:, 3:]), 2)
         shallow = self.stem(bands)
         x = self.stem_norm(shallow)
         fused = None

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from unmurk.layers import depthwise3x3, in_working_layout
+from unmurk.layers import depthwise3x3
 from unmurk.ops.channel_products import correlate_channels, mix_channels
 from unmurk.ops.wavelet import dwt, iwt
 
@@ -24,7 +24,7 @@ class PGB(nn.Module):
         self.temperature = nn.Parameter(torch.ones(1))
 
     def forward(self, x: Tensor, prior: Tensor) -> Tensor:
-        low, high = _split_bands(x, self.wavelet)
+        low, high = dwt(x, self.wavelet).tensor_split([x.shape[1]], 1)
         cosines = correlate_channels(_unit_length(self.to_query(high)), _unit_length(self.to_key(prior)))
         attention = (self.temperature * cosines).softmax(-1)  # eq. 4, (N, 3C, 3C)
         residual = mix_channels(attention, self.to_value(high))
@@ -40,17 +40,12 @@ class PriorConcatenation(nn.Module):
         self.reduce = nn.Conv2d(3 * width + PRIOR_CHANNELS, 3 * width, 1)
 
     def forward(self, x: Tensor, prior: Tensor) -> Tensor:
-        low, high = _split_bands(x, self.wavelet)
+        low, high = dwt(x, self.wavelet).tensor_split([x.shape[1]], 1)
         return iwt(torch.cat([low, self.reduce(torch.cat([high, prior], 1))], 1), self.wavelet)
 
 
 def _projection(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Conv2d(inputs, outputs, 1, bias=False), depthwise3x3(outputs, bias=False))
-
-
-def _split_bands(x: Tensor, wavelet: str) -> tuple[Tensor, Tensor]:
-    low, high = dwt(x, wavelet).split([x.shape[1], 3 * x.shape[1]], 1)
-    return in_working_layout(low), in_working_layout(high)
 
 
 def _unit_length(x: Tensor) -> Tensor:

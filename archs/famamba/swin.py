@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from unmurk.layers import ChannelNorm, in_working_layout
+from unmurk.layers import ChannelNorm
 
 WINDOW = 8
 HEADS = 6
@@ -46,7 +46,7 @@ class SwinLayer(nn.Module):
         y = F.scaled_dot_product_attention(q, k, v, bias)
         y = y.transpose(1, 2).reshape(batch, rows, columns, WINDOW, WINDOW, -1).permute(0, 5, 1, 3, 2, 4)
         y = y.reshape(batch, -1, rows * WINDOW, columns * WINDOW)
-        return in_working_layout(F.pad(y, [-margin for margin in margins]))
+        return F.pad(y, [-margin for margin in margins])
 
     def _bias_between_pixels(self) -> Tensor:
         pixel = torch.arange(WINDOW**2, device=self.position_bias.device)

@@ -5,8 +5,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from unmurk.layers import ChannelNorm, Conv3x3, depthwise3x3
-from unmurk.ops.depthwise import depthwise
-from unmurk.ops.recompute import feed_recomputed
 from unmurk.pooling import spatial_mean
 
 from .afsm import Scan2D
@@ -42,13 +40,8 @@ class SSM(nn.Module):
         self.project = nn.Conv2d(2 * width, width, 1, bias=False)
 
     def forward(self, x: Tensor, order: Tensor) -> Tensor:
-        y = self.scan(depthwise(self.to_u(x), self.depthwise, silu=True), order)
-        return feed_recomputed(self.project, self._gate, y, self.to_z(x))
-
-    def _gate(self, y: Tensor, z: Tensor) -> Tensor:
-        if torch.is_grad_enabled():
-            return self.norm(y) * F.silu(z)
-        return self.norm(y).mul_(F.silu(z, inplace=True))
+        y = self.scan(F.silu(self.depthwise(self.to_u(x))), order)
+        return self.project(self.norm(y) * F.silu(self.to_z(x)))
 
 
 class CAB(nn.Module):

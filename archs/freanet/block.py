@@ -1,9 +1,9 @@
 """The FreABlock (figure 1b)."""
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from unmurk.layers import ChannelNorm
-from unmurk.ops.pixelwise import pixelwise
 
 from .feed_forward import FeedForward
 from .mdfe import MDFE
@@ -31,8 +31,7 @@ class FreABlock(nn.Module):
         if self.rdb is not None:
             x = self.rdb(x)
         if self.mdfe is not None:
-            x = self.mdfe(self.mdfe_norm(x)).add_(x)
+            x = x + self.mdfe(self.mdfe_norm(x))
         if self.mpa is not None:
-            attended = self.mpa(pixelwise(x, norm=self.mpa_norm, before=self.mpa_in, gelu=True))
-            x = pixelwise(attended, after=self.mpa_out, residual=x)
+            x = x + self.mpa_out(self.mpa(F.gelu(self.mpa_in(self.mpa_norm(x)))))
         return self.feed_forward(x)

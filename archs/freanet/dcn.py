@@ -1,11 +1,10 @@
 """DCNv3, the deformable convolution of InternImage (Wang et al., CVPR 2023)."""
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from unmurk.layers import ChannelNorm, depthwise3x3, in_bands
+from unmurk.layers import ChannelNorm, depthwise3x3
 from unmurk.ops.deform import TAPS, deform_sample
-from unmurk.ops.depthwise import depthwise
-from unmurk.ops.pixelwise import pixelwise
 
 GROUPS = 4
 
@@ -27,14 +26,6 @@ class DCNv3(nn.Module):
         for layer in (self.project_in, self.fields, self.project_out):
             nn.init.zeros_(layer.get_parameter("bias"))
 
-    def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
-        return pixelwise(self._sample(x), after=self.project_out, residual=residual)
-
-    def _sample(self, x: Tensor) -> Tensor:
-        values, context = pixelwise(x, after=self.project_in), depthwise(x, self.context)
-
-        def band(rows: slice) -> Tensor:
-            fields = pixelwise(context[:, :, rows], norm=self.norm, gelu=True, after=self.fields)
-            return deform_sample(values, fields, rows.start)
-
-        return in_bands(band, context, overwrite=True)
+    def forward(self, x: Tensor) -> Tensor:
+        fields = self.fields(F.gelu(self.norm(self.context(x))))
+        return self.project_out(deform_sample(self.project_in(x), fields))

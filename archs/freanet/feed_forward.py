@@ -1,9 +1,9 @@
 """The feed-forward network that ends a block and a deformable unit."""
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from unmurk.layers import ChannelNorm
-from unmurk.ops.pixelwise import pixelwise
 
 
 class FeedForward(nn.Module):
@@ -16,4 +16,4 @@ class FeedForward(nn.Module):
         self.narrow = nn.Conv2d(ratio * channels, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return pixelwise(x, norm=self.norm, before=self.widen, gelu=True, after=self.narrow, residual=x)
+        return x + self.narrow(F.gelu(self.widen(self.norm(x))))

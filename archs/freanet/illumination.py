@@ -3,9 +3,16 @@
 import torch
 from torch import Tensor, nn
 
-from unmurk.layers import in_working_layout
-
 WIDTH = 40
+
+
+class LightMap(nn.Sequential):
+    """An image and its brightness, (N, 4, H, W), to M."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            nn.Conv2d(4, WIDTH, 1), nn.Conv2d(WIDTH, WIDTH, 5, padding=2, groups=4), nn.Conv2d(WIDTH, 3, 1)
+        )
 
 
 class IlluminationEstimator(nn.Module):
@@ -13,10 +20,7 @@ class IlluminationEstimator(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.light_map = nn.Sequential(
-            nn.Conv2d(4, WIDTH, 1), nn.Conv2d(WIDTH, WIDTH, 5, padding=2, groups=4), nn.Conv2d(WIDTH, 3, 1)
-        )
+        self.light_map = LightMap()
 
     def forward(self, image: Tensor) -> Tensor:
-        with_brightness = torch.cat([image, image.mean(1, keepdim=True)], dim=1)
-        return image + image * self.light_map(in_working_layout(with_brightness))
+        return image + image * self.light_map(torch.cat([image, image.mean(1, keepdim=True)], dim=1))

@@ -5,7 +5,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from unmurk.ops.frequency import TAPS, frequency_convolution
-from unmurk.ops.strips import strip_convolutions
 from unmurk.pooling import spatial_mean
 
 from .strips import horizontal_strips, vertical_strips
@@ -22,7 +21,7 @@ class SpatialBranch(nn.Module):
         self.down = vertical_strips(channels, STRIP_SIZES)
 
     def forward(self, x: Tensor) -> Tensor:
-        return strip_convolutions(x, list(self.across), list(self.down))
+        return sum(down(across(x)) for across, down in zip(self.across, self.down, strict=True))  # type: ignore[return-value]
 
 
 class FrequencyBranch(nn.Module):
@@ -50,11 +49,13 @@ class SelectiveFusion(nn.Module):
         self.spatial_logit = nn.Conv2d(channels, channels, 1)
         self.frequency_logit = nn.Conv2d(channels, channels, 1)
 
-    def forward(self, spatial: Tensor, frequency: Tensor) -> Tensor:
+    def alpha(self, spatial: Tensor, frequency: Tensor) -> Tensor:
+        """The spatial branch's share. The softmax of two logits is the sigmoid of their difference."""
         z = F.relu(self.squeeze(spatial_mean(spatial) + spatial_mean(frequency)))
-        alpha = torch.sigmoid(self.spatial_logit(z) - self.frequency_logit(z))  # the softmax of two logits
-        blend = Tensor.lerp if torch.is_grad_enabled() else Tensor.lerp_
-        return blend(frequency, spatial.to(frequency.dtype), alpha.to(frequency.dtype))
+        return torch.sigmoid(self.spatial_logit(z) - self.frequency_logit(z)).to(frequency.dtype)
+
+    def forward(self, spatial: Tensor, frequency: Tensor) -> Tensor:
+        return frequency.lerp(spatial.to(frequency.dtype), self.alpha(spatial, frequency))
 
 
 class MDFE(nn.Module):

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from unmurk.architecture import Traits, pad_to_multiple
+from unmurk.discovery.registry import ARCHITECTURES
 from unmurk.errors import UnmurkError, suggest
-from unmurk.layers import frugal_inference, in_bands, in_working_layout, run_blocks
-from unmurk.registry import ARCHITECTURES
+from unmurk.layers import run_blocks
 
 from .block import FreABlock
 from .dcn import GROUPS
@@ -93,12 +93,7 @@ class FreANet(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         height, width = image.shape[2:]
-        image = in_working_layout(pad_to_multiple(image, 2 ** len(self.down)))
-        with frugal_inference(image):
-            image = self.illumination(image)
-            return (image + self._correction(image))[:, :, :height, :width].contiguous()
-
-    def _correction(self, image: Tensor) -> Tensor:
+        image = self.illumination(pad_to_multiple(image, 2 ** len(self.down)))
         x = self.embed(image)
         skips = []
         for level, blocks in enumerate(self.encoder.children()):
@@ -108,17 +103,16 @@ class FreANet(nn.Module):
                 x = self.down[level](x)
         for level in reversed(range(len(self.decoder))):
             if level < len(self.up):
-                x = _joined(self.join[level], self.up[level](x), skips.pop())
+                x = self.merge(level, self.up[level](x), skips.pop())
             x = run_blocks(self.decoder[level].children(), x, self.checkpointing)
-        return self.project(x)
+        return (image + self.project(x))[:, :, :height, :width]
+
+    def merge(self, level: int, x: Tensor, skip: Tensor) -> Tensor:
+        return self.join[level](torch.cat([x, skip], dim=1))
 
     def views(self, image: Tensor) -> dict[str, Tensor]:
         """The maps of the paper's figures 6 and 7, each (H, W), for one image."""
         return first_block_views(self, image)
-
-
-def _joined(join: nn.Module, x: Tensor, skip: Tensor) -> Tensor:
-    return in_bands(lambda rows: join(torch.cat([x[:, :, rows], skip[:, :, rows]], dim=1)), x, overwrite=True)
 
 
 @ARCHITECTURES.register("FreANetS", "FreANet-S")

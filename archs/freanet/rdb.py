@@ -1,9 +1,9 @@
 """The residual deformable block (RDB)."""
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from unmurk.layers import ChannelNorm, Conv3x3
-from unmurk.ops.pixelwise import pixelwise
 
 from .dcn import DCNv3
 from .feed_forward import FeedForward
@@ -19,7 +19,7 @@ class PlainUnit(nn.Module):
         self.conv = Conv3x3(channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        return pixelwise(self.conv(x), gelu=True, residual=x, scale=PLAIN_SCALE)
+        return x + PLAIN_SCALE * F.gelu(self.conv(x))
 
 
 class DeformableUnit(nn.Module):
@@ -32,7 +32,7 @@ class DeformableUnit(nn.Module):
         self.feed_forward = FeedForward(channels, ratio=3)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.feed_forward(self.dcn(self.norm(x), residual=x))
+        return self.feed_forward(x + self.dcn(self.norm(x)))
 
 
 class RDB(nn.Sequential):

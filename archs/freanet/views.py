@@ -1,12 +1,12 @@
 """What the modules see in a photo, as in the paper's figures 6 and 7."""
 
 from contextlib import ExitStack
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from .block import FreABlock
-from .mpa import MPA
 
 
 @torch.no_grad()
@@ -16,18 +16,17 @@ def first_block_views(net: nn.Module, image: Tensor) -> dict[str, Tensor]:
     height, width = image.shape[-2:]
     views = {}
 
-    def watch(name: str, module: nn.Module | None, hooks: ExitStack) -> None:
-        def record(module: nn.Module, inputs: tuple[Tensor], features: Tensor) -> None:
-            if isinstance(module, MPA):
-                features = module.pointwise(torch.mul(*module.profiles(*inputs))).tanh()
-            views[name] = features[0, :, :height, :width].abs().mean(0)
+    def record(name: str, module: nn.Module, inputs: tuple[Tensor], features: Tensor) -> None:
+        views[name] = (features.tanh() if name == "attention" else features)[0, :, :height, :width].abs().mean(0)
 
-        if module is not None:
-            hooks.enter_context(module.register_forward_hook(record))
-
+    watched = {
+        "spatial branch": block.mdfe and block.mdfe.spatial,
+        "frequency branch": block.mdfe and block.mdfe.frequency,
+        "attention": block.mpa and block.mpa.pointwise,
+    }
     with ExitStack() as hooks:
-        watch("spatial branch", block.mdfe and block.mdfe.spatial, hooks)
-        watch("frequency branch", block.mdfe and block.mdfe.frequency, hooks)
-        watch("attention", block.mpa, hooks)
+        for name, module in watched.items():
+            if module is not None:
+                hooks.enter_context(module.register_forward_hook(partial(record, name)))
         net(image.reshape(-1, 3, height, width))
     return views

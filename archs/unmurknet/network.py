@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from unmurk.architecture import Piece, Traits, as_fractions
+from unmurk.discovery.registry import ARCHITECTURES
 from unmurk.errors import UnmurkError, suggest
-from unmurk.registry import ARCHITECTURES
 
 from .context import ContextNet
 from .curves import apply_curves, pixel_centres

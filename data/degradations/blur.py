@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic.dataclasses import dataclass
 
-from unmurk.registry import DEGRADATIONS
+from unmurk.discovery.registry import DEGRADATIONS
 
 from .base import CHECKED, Image, Range, to_linear, to_srgb, within
 from .kernels import convolve, disc_kernel, path_kernel

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic.dataclasses import dataclass
 
-from unmurk.registry import DEGRADATIONS
+from unmurk.discovery.registry import DEGRADATIONS
 
 from .base import CHECKED, Image, Range, within
 

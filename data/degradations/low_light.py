@@ -8,7 +8,7 @@ from numpy.random import Generator
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from unmurk.registry import DEGRADATIONS
+from unmurk.discovery.registry import DEGRADATIONS
 
 from .base import CHECKED, Image, Range, brightest_channel, draw_log, tint, to_linear, to_srgb, within
 from .scene import Frame, resize

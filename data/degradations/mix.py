@@ -11,10 +11,10 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import BeforeValidator, ValidationError
 
-from unmurk.config.arguments import type_faults, unknown_keys
+from unmurk.discovery.registry import DEGRADATIONS
 from unmurk.errors import UnmurkError
 from unmurk.images.arrays import Pixels, white_of
-from unmurk.registry import DEGRADATIONS
+from unmurk.support.arguments import type_faults, unknown_keys
 
 from .base import Image
 

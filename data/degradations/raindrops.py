@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic.dataclasses import dataclass
 
-from unmurk.registry import DEGRADATIONS
+from unmurk.discovery.registry import DEGRADATIONS
 
 from .base import CHECKED, Image, Range, draw_log, tint, within
 from .kernels import convolve, disc_kernel

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from unmurk.registry import DEGRADATIONS
+from unmurk.discovery.registry import DEGRADATIONS
 
 from .base import CHECKED, Image, Plane, Range, brightest_channel, tint, within
 from .haze import LAMP_COLOURS, lamp_light, scatter

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from unmurk.registry import LAYOUTS
+from unmurk.discovery.registry import LAYOUTS
 
 from ..pairing import Pairing, pair_names, stem
 from . import TEST, TRAIN, Layout, Split

@@ -1,6 +1,6 @@
 """Haze, by day and by night."""
 
-from unmurk.registry import LAYOUTS
+from unmurk.discovery.registry import LAYOUTS
 
 from ..pairs import SOTS_BORDER, SOTS_INDOOR_NAME
 from . import TEST, TRAIN, Layout, Split

@@ -1,6 +1,6 @@
 """Low light."""
 
-from unmurk.registry import LAYOUTS
+from unmurk.discovery.registry import LAYOUTS
 
 from . import TEST, TRAIN, Layout, Split
 

@@ -1,6 +1,6 @@
 """Snow and rain."""
 
-from unmurk.registry import LAYOUTS
+from unmurk.discovery.registry import LAYOUTS
 
 from . import TEST, TRAIN, Layout, Split
 

@@ -2,7 +2,7 @@
 _base_: ../raindrop_famamba.yml
 datasets:
   _delete_: true
-  test: {name: rainds-real-test, benchmark: rainds-real, dataroot: datasets/rainds-real/test.lmdb, subset: raindrop}
+  test: {name: rainds-real-test, benchmark: rainds-real, dataroot: datasets/rainds-real/test.lmdb, subset: raindrop, mode: whole}
 val:
   protocol: "y"
   metrics: {ilniqe: {type: ILNIQE}, brisque: {type: BRISQUE}}

@@ -6,12 +6,14 @@ Importing this package is instant: torch and BasicSR load when something needs t
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from unmurk import compat
+from unmurk.bridge import join_basicsr
+from unmurk.discovery.registry import ARCHITECTURES, DATASETS, DEGRADATIONS, LAYOUTS, LOSSES, METRICS
 from unmurk.errors import UnmurkError
-from unmurk.registry import ARCHITECTURES, DATASETS, DEGRADATIONS, LAYOUTS, LOSSES, METRICS, share_with_basicsr
 
 if TYPE_CHECKING:
-    from unmurk.architecture import Traits, create
+    from unmurk.architecture import Traits
+    from unmurk.architecture.acceleration import accelerate
+    from unmurk.architecture.building import create
     from unmurk.inference.restorer import load
 
 __version__ = "0.1.0"
@@ -24,11 +26,17 @@ __all__ = [
     "METRICS",
     "Traits",
     "UnmurkError",
+    "accelerate",
     "create",
     "load",
 ]
 
-_LAZY = {"Traits": "unmurk.architecture", "create": "unmurk.architecture", "load": "unmurk.inference.restorer"}
+_LAZY = {
+    "Traits": "unmurk.architecture",
+    "accelerate": "unmurk.architecture.acceleration",
+    "create": "unmurk.architecture.building",
+    "load": "unmurk.inference.restorer",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -37,4 +45,4 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(_LAZY[name]), name)
 
 
-compat.when_basicsr_loads(share_with_basicsr)
+join_basicsr()

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +15,7 @@ from unmurk.architecture import run_padded
 from unmurk.discovery import describe
 from unmurk.errors import UnmurkError
 from unmurk.ops.backends import use_backend
+from unmurk.ops.cost import counting, declare_cost
 
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 _NORMS = (nn.LayerNorm, nn.BatchNorm2d, nn.InstanceNorm2d, nn.GroupNorm)
@@ -35,15 +35,6 @@ class Complexity:
 
     hook_multiply_adds: int = 0
     """Convolution, linear and norm modules only, with transposed convolutions charged per output pixel."""
-
-
-_counting: ContextVar[Complexity | None] = ContextVar("counting", default=None)
-
-
-def declare_cost(kind: str, multiply_adds: int) -> None:
-    """Add to the count in progress. For an operator that returns at once when its input is on the meta device."""
-    if complexity := _counting.get():
-        complexity.multiply_adds[kind] += multiply_adds
 
 
 def measure(net: nn.Module, height: int = 256, width: int = 256) -> Complexity:
@@ -68,13 +59,13 @@ def _count(net: nn.Module, image: Tensor) -> Complexity:
 
     for module in hooked:
         module.register_forward_hook(hook)
-    token = _counting.set(complexity)
+    token = counting.set(complexity.multiply_adds)
     try:
         # With gradients on, torch keeps out of the fused inference paths that hide a transformer's products.
         with use_backend("reference"), torch.set_grad_enabled(image.is_meta), _OperatorCounter():
             run_padded(net.eval(), image)
     finally:
-        _counting.reset(token)
+        counting.reset(token)
     return complexity
 
 

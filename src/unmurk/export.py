@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from unmurk.architecture import run_padded
 from unmurk.discovery import describe
 from unmurk.errors import UnmurkError, import_extra
-from unmurk.files import atomic_path, write_atomically
+from unmurk.support.files import atomic_path, write_atomically
 from unmurk.weights import METADATA_KEY, Weights
 
 OPSET = 20

@@ -29,10 +29,6 @@ def local_statistics(height_fraction: float, width_fraction: float) -> Iterator[
         _window.fraction = before
 
 
-def statistics_are_local() -> bool:
-    return _window.fraction is not None
-
-
 def spatial_mean(x: Tensor, axes: tuple[int, ...] = (2, 3)) -> Tensor:
     """The mean of (N, C, H, W) over `axes`, shaped to broadcast against `x`."""
     if _window.fraction is None:

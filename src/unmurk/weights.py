@@ -15,9 +15,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from unmurk.architecture import rebuild
+from unmurk.architecture.building import rebuild
 from unmurk.errors import UnmurkError, suggest
-from unmurk.files import write_atomically
+from unmurk.support.files import write_atomically
 
 FORMAT_VERSION = 1
 METADATA_KEY = "unmurk"

@@ -62,12 +62,14 @@ def test_outputs_and_gradients_match_the_plain_form_in_float64(variant, device, 
     assert {name: size for name, size in errors.items() if not size < 1e-4} == {}
 
 
-def test_inference_at_a_width_that_takes_every_kernel():
+def test_inference_at_a_width_that_takes_every_kernel(kernels_run):
     net, image = tiny(width=60, depths=[2]), torch.rand(2, 3, 37, 45)
     with torch.inference_mode():
         found = net(image)
         with use_backend("reference"):
             assert error(found, net.double()(image.double())) < 1e-4
+    names = "channel_norm depthwise winograd haar selective_scan"
+    assert {(name, "numba") for name in names.split()} <= kernels_run
 
 
 @pytest.mark.parametrize("variant", ["full", "transformer", "db2"])

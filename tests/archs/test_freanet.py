@@ -1,13 +1,14 @@
 import copy
 import itertools
+import math
 
 import pytest
 import torch
 
 import unmurk
-from unmurk import layers
 from unmurk.ops import allocator
 from unmurk.ops.backends import use_backend
+from unmurk.speedups import bands
 
 
 def table_7(*enabled):
@@ -87,13 +88,13 @@ def test_gradients_match_the_plain_form_in_float64(net, backend):
 def test_inference_in_bands_and_pooled_memory_changes_nothing(net, monkeypatch):
     image = torch.rand(2, 3, 44, 20)
     whole = net(image).detach()
-    monkeypatch.setattr(layers, "BAND_ELEMENTS", 1000)
+    monkeypatch.setattr(bands, "BAND_ELEMENTS", 1000)
     monkeypatch.setattr(allocator, "LARGE", 1)
     with torch.inference_mode():
         torch.testing.assert_close(net(image), whole)
 
 
-def test_the_papers_width_takes_every_kernel_and_matches_the_plain_form():
+def test_the_papers_width_takes_every_kernel_and_matches_the_plain_form(kernels_run):
     net, image = unmurk.create("FreANet", depths=[1, 1]), torch.rand(1, 3, 45, 54)
     with torch.no_grad():
         for parameter in net.parameters():
@@ -104,6 +105,8 @@ def test_the_papers_width_takes_every_kernel_and_matches_the_plain_form():
         expected = [exact_net(image.double()), *gradients(exact_net, image.double())]
     for ours, exact in zip([*found, *gradients(net, image)], expected, strict=True):
         assert (ours - exact).abs().max() <= 1e-4 * exact.abs().max()
+    names = "channel_norm pixelwise depthwise winograd deform_sample strip_convolutions expand tanh_gate"
+    assert {(name, "numba") for name in names.split()} <= kernels_run
 
 
 def test_checkpointing_changes_no_gradient(net):
@@ -139,12 +142,15 @@ def test_the_deepest_preset_starts_at_a_sane_scale():
         assert unmurk.create("FreANet", preset="deblur")(torch.rand(1, 3, 16, 16)).abs().max() < 10
 
 
-def test_views_have_the_images_size(net):
+def test_views_show_the_first_blocks_modules_at_the_images_size(net):
+    mpa = net.encoder[0][0].mpa
+    torch.nn.init.zeros_(mpa.pointwise.weight)
+    torch.nn.init.constant_(mpa.pointwise.bias, -0.7)
     views = net.views(torch.rand(1, 3, 9, 14))
     assert {name: view.shape for name, view in views.items()} == dict.fromkeys(
         ["spatial branch", "frequency branch", "attention"], (9, 14)
     )
-    assert views["attention"].max() <= 1
+    torch.testing.assert_close(views["attention"], torch.full((9, 14), math.tanh(0.7)))
 
 
 @pytest.mark.parametrize(

@@ -179,6 +179,13 @@ def test_wrong_values_are_explained(override, expected):
     assert expected in fault("example.yml", override)
 
 
+@pytest.mark.parametrize("misplaced", ["ema_decay", "val:ema_decay", "net_d_iters", "train:lq", "logger:network_d"])
+def test_a_stock_model_takes_a_key_only_where_it_reads_it(misplaced):
+    write("gan.yml", "model_type: SRGANModel\nnetwork_d: {type: VGGStyleDiscriminator}\ntrain: {net_d_iters: 1}")
+    assert load_options("gan.yml").train.undeclared == {"net_d_iters": 1}
+    assert f"{misplaced.replace(':', '.')}: unknown key" in fault("gan.yml", f"{misplaced}=1")
+
+
 @pytest.mark.parametrize(
     ("content", "expected"),
     [

@@ -71,8 +71,8 @@ def test_it_refuses_to_be_scored(sets):
         ("{type: Synthetic}", r"sets\.a\.type.*SyntheticDataset"),
         ("{dataroot: x, weight: 0}", r"sets\.a\.weight"),
         ("{dataroot: x, shrink: [4, 2]}", r"sets\.a\.shrink"),
-        ("{dataroot: x, batch_size_per_gpu: 2}", r"sets\.a\.batch_size_per_gpu.*under datasets\.train"),
-        ("{dataroot: x, gt_size: 64}", r"sets\.a\.gt_size.*under datasets\.train"),
+        ("{dataroot: x, batch_size_per_gpu: 2}", r"sets\.a: batch_size_per_gpu.*under datasets\.train"),
+        ("{dataroot: x, gt_size: 64}", r"sets\.a: gt_size.*under datasets\.train"),
         ("{type: SyntheticDataset, dataroot: x, degradations: [snwo]}", r"sets\.a.*Did you mean 'snow'"),
     ],
 )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from unmurk.pooling import local_statistics, spatial_mean, statistics_are_local
+from unmurk.pooling import local_statistics, spatial_mean
 
 
 def window_means(x, heights, widths):
@@ -39,9 +39,9 @@ def test_local_means_are_window_means(fractions, axes, window, layout):
 def test_local_statistics_end_with_the_block_and_stay_in_their_thread():
     seen = []
     with local_statistics(0.1, 0.1):
-        thread = threading.Thread(target=lambda: seen.append(statistics_are_local()))
+        thread = threading.Thread(target=lambda: seen.append(spatial_mean(torch.ones(1, 1, 20, 20)).numel()))
         thread.start()
         thread.join()
-        seen.append(statistics_are_local())
-    assert seen == [False, True]
+        seen.append(spatial_mean(torch.ones(1, 1, 20, 20)).numel())
+    assert seen == [1, 400]
     assert spatial_mean(torch.arange(6.0).view(1, 1, 2, 3)).tolist() == [[[[2.5]]]]

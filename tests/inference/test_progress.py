@@ -3,8 +3,8 @@ from functools import cache
 from io import StringIO
 from types import SimpleNamespace
 
-from unmurk import progress
-from unmurk.progress import track
+from unmurk.support import progress
+from unmurk.support.progress import track
 
 
 def test_a_log_gets_a_line_now_and_then(monkeypatch, capsys):

@@ -187,7 +187,9 @@ def test_reading_and_writing_overlap_with_the_net(tmp_path, photo, monkeypatch):
 
     monkeypatch.setattr(batch, "encode_photo", meeting(batch.encode_photo, 1))
     monkeypatch.setattr(batch, "read_still", meeting(batch.read_still, 3))
-    work = batch.Batch(meeting(np.invert, 2), Ledger(tmp_path / "out"), "recipe")
+    restore = meeting(np.invert, 2)
+    restore.describe = lambda height, width: "whole"
+    work = batch.Batch(restore, Ledger(tmp_path / "out"), "recipe")
     work.run(plan_jobs([tmp_path / "in"], tmp_path / "out"))
     assert work.outcomes == {"restored": 3}
 

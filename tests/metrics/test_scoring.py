@@ -94,9 +94,9 @@ def test_half_precision_and_autocast_do_not_change_the_arithmetic(pair):
         ("gopr", {"type": "PSNR"}, "Did you mean 'gopro'"),
         ("rgb", {"type": "PSRN"}, "Did you mean 'PSNR'"),
         ("rgb", {}, "no `type`"),
-        ("rgb", {"type": "PSNR", "crop_border": 4}, "no option 'crop_border'"),
+        ("rgb", {"type": "PSNR", "crop_border": 4}, "crop_border: unknown key"),
         ("rgb", {"type": "PSNR", "better": "up"}, "'higher' or 'lower'"),
-        ("rgb", {"type": "calculate_psnr"}, "needs the option 'crop_border'"),
+        ("rgb", {"type": "calculate_psnr"}, "crop_border: is missing"),
         ("rgb", {"type": "calculate_psnr", "crop_border": 0, "test_y_chanel": True}, "Did you mean 'test_y_channel'"),
     ],
 )

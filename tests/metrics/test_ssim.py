@@ -48,8 +48,9 @@ def test_variant_matches_its_origin(make_pair, monkeypatch, variant, size):
     monkeypatch.setattr(reference, "STRIP_PIXELS", 2**16)
     x, y = map(to_tensor, make_pair(*size))
     expected = float(ORACLES[variant](x.double().numpy(), y.double().numpy()))
-    assert ssim(x, y, variant) == pytest.approx(expected, abs=5e-6)
     assert ssim(x.double(), y.double(), variant) == pytest.approx(expected, abs=1e-6)  # the GPU's path
+    monkeypatch.delattr(reference, "mean_ssim")  # so that only the kernel can answer
+    assert ssim(x, y, variant) == pytest.approx(expected, abs=5e-6)
 
 
 @pytest.mark.parametrize("levels", [(1.0, 0.99), (0.9, 0.1), (0.02, 0.0), (1.0, 0.5)])

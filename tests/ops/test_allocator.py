@@ -1,4 +1,5 @@
 import random
+import weakref
 
 import pytest
 import torch
@@ -10,7 +11,6 @@ from unmurk.ops.allocator import pooled, pooled_outputs
 @pytest.fixture(autouse=True)
 def small_pool(monkeypatch):
     monkeypatch.setattr(allocator, "LARGE", 1)
-    monkeypatch.setattr(allocator, "_slabs", [])
 
 
 def test_live_tensors_never_share_memory_even_when_only_a_view_is_left():
@@ -34,8 +34,10 @@ def test_freed_memory_serves_smaller_tensors_and_gives_way_to_larger_ones():
         assert [half.data_ptr() for half in halves] == [start, start + 2048]
         del halves
         pooled(like, 4096)
-    assert [len(slab.memory) for slab in allocator._slabs] == [4 * 4096]
+        (slab,) = map(weakref.ref, allocator._pool.get())
+        assert len(slab().memory) == 4 * 4096
+    assert slab() is None
 
 
 def test_nothing_is_pooled_elsewhere():
-    assert pooled(torch.empty(0), 1024).shape == (1024,) and not allocator._slabs
+    assert pooled(torch.empty(0), 1024).untyped_storage().resizable()  # as one over a slab is not

@@ -17,8 +17,10 @@ def inference():
 
 
 @pytest.fixture
-def always_winograd(monkeypatch):
+def always_winograd(monkeypatch, kernels_run):
     monkeypatch.setattr(winograd, "_pays", lambda x, weight: True)
+    yield
+    assert ("winograd", "numba") in kernels_run
 
 
 def assert_near(found, expected):
@@ -58,10 +60,11 @@ def test_winograd_gradients(always_winograd):
 
 @pytest.mark.parametrize("silu", [False, True])
 @pytest.mark.parametrize("shape", [(1, 1, 1, 1), (3, 20, 7, 37), (2, 16, 1, 5)])
-def test_depthwise(shape, silu):
+def test_depthwise(shape, silu, kernels_run):
     x, convolution = 5 * torch.randn(shape), nn.Conv2d(shape[1], shape[1], 3, padding=1, groups=shape[1])
     found, exact = depthwise(x, convolution, silu), convolution.double()(x.double())
     assert_near(found, F.silu(exact) if silu else exact)
+    assert ("depthwise", "numba") in kernels_run
 
 
 @pytest.mark.parametrize("training", [False, True])

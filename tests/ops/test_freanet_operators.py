@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch import nn
 
+from unmurk import accelerate
 from unmurk.archs.freanet.mdfe import FrequencyBranch, SpatialBranch
 from unmurk.layers import ChannelNorm
 from unmurk.ops.backends import use_backend
@@ -38,10 +39,10 @@ def deform(n, c, h, w):
 
 
 OPERATORS = {
-    "norm": lambda n, c, h, w: randomised(ChannelNorm(c)),
+    "norm": lambda n, c, h, w: accelerate(randomised(ChannelNorm(c))),
     "gate": lambda *shape: WithSecondInput(tanh_gate, 3 * torch.randn(shape)),
     "deform": deform,
-    "strips": lambda n, c, h, w: SpatialBranch(c),
+    "strips": lambda n, c, h, w: accelerate(SpatialBranch(c)),
     "frequency": lambda n, c, h, w: randomised(FrequencyBranch(c)),
 }
 SHAPES = [(2, 20, 70, 37), (1, 72, 5, 3), (3, 8, 1, 13), (1, 4, 23, 1), (1, 12, 1, 1)]
@@ -66,18 +67,18 @@ def assert_matches_reference(name, shape, backend, device="cpu", dtype=torch.flo
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
 @pytest.mark.parametrize("name", OPERATORS)
-def test_numba(name, shape):
+def test_numba(name, shape, kernel):
     assert_matches_reference(name, shape, "numba")
 
 
 @pytest.mark.parametrize("name", OPERATORS)
-def test_numba_in_bfloat16(name):
+def test_numba_in_bfloat16(name, kernel):
     assert_matches_reference(name, (2, 20, 9, 11), "numba", dtype=torch.bfloat16, tolerance=2e-2)
 
 
 @pytest.mark.parametrize("shape", [(2, 12, 3, 5), (1, 36, 2, 1), (1, 4, 35, 2)], ids=str)
 @pytest.mark.parametrize("name", OPERATORS)
-def test_triton(name, shape):
+def test_triton(name, shape, kernel):
     pytest.importorskip("triton")
     assert_matches_reference(name, shape, "triton", TRITON_DEVICE)
 
@@ -86,7 +87,7 @@ def test_triton(name, shape):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float16, 3e-3), (torch.bfloat16, 2e-2)])
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
 @pytest.mark.parametrize("name", OPERATORS)
-def test_triton_on_a_gpu(name, shape, dtype, tolerance):
+def test_triton_on_a_gpu(name, shape, dtype, tolerance, kernel):
     assert_matches_reference(name, shape, "triton", "cuda", dtype, tolerance)
 
 
@@ -96,7 +97,7 @@ def test_frequency_branch_without_fft_is_exact_at_every_size(height):
 
 
 @pytest.mark.parametrize("name", OPERATORS)
-def test_numba_results_do_not_depend_on_the_thread_count(name):
+def test_numba_results_do_not_depend_on_the_thread_count(name, kernel):
     shape = (2, 16, 70, 37)
     module, x, grad = OPERATORS[name](*shape), torch.randn(shape), torch.randn(shape)
     before, results = torch.get_num_threads(), []
@@ -111,7 +112,7 @@ def test_numba_results_do_not_depend_on_the_thread_count(name):
 
 
 @pytest.mark.parametrize(("backend", "device"), [("numba", "cpu"), ("triton", TRITON_DEVICE)])
-def test_offsets_learn_from_their_start_at_zero(backend, device):
+def test_offsets_learn_from_their_start_at_zero(backend, device, kernel):
     """On the grid, the slope is the one towards the next pixel."""
     pytest.importorskip(backend)
     ramp = torch.arange(6.0, device=device).square().expand(1, 4, 5, 6)
@@ -129,7 +130,7 @@ def test_deform_samples_a_band_of_rows(backend):
     torch.testing.assert_close(band, whole[:, :, 3:7])
 
 
-def test_a_nan_offset_spoils_its_own_pixel_alone():
+def test_a_nan_offset_spoils_its_own_pixel_alone(kernel):
     fields = torch.zeros(1, 108, 4, 4)
     fields[0, 0, 1, 2] = torch.nan
     assert deform_sample(torch.ones(1, 4, 4, 4), fields).isnan().nonzero().tolist() == [[0, 0, 1, 2]]
@@ -140,7 +141,7 @@ def test_operators_refuse_shapes_that_would_read_out_of_bounds():
         deform_sample(torch.ones(1, 4, 4, 4), torch.ones(1, 108, 4, 5))
     for module in (ChannelNorm(8), SpatialBranch(8), FrequencyBranch(8)):
         with pytest.raises(ValueError, match="8 channels"):
-            module(torch.ones(1, 12, 4, 4))
+            accelerate(module)(torch.ones(1, 12, 4, 4))
 
 
 def test_operators_are_registered_for_the_compiler():

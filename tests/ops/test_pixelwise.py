@@ -56,28 +56,29 @@ def assert_matches(x, stages, tolerance):
 
 @pytest.mark.parametrize("backend", ["numba", "torch"])
 @pytest.mark.parametrize("chain", CHAINS, ids=lambda chain: "-".join(sorted(chain)))
-def test_every_chain(chain, backend):
+def test_every_chain(chain, backend, kernels_run):
     with use_backend(backend):
         assert_matches(*make(chain, (2, 20, 9, 15), 75, 34), 1e-5)
+    assert (("pixelwise_backward", "numba") in kernels_run) == (backend == "numba")
 
 
 @pytest.mark.parametrize(
     ("shape", "hidden", "outputs"), [((1, 3, 1, 1), 1, 1), ((1, 32, 8, 16), 128, 32), ((3, 129, 5, 13), 17, 107)]
 )
-def test_widths_on_and_off_the_vector_size(shape, hidden, outputs):
+def test_widths_on_and_off_the_vector_size(shape, hidden, outputs, kernel):
     assert_matches(*make(STAGES, shape, hidden, outputs), 1e-5)
 
 
-def test_bfloat16():
+def test_bfloat16(kernel):
     assert_matches(*make(STAGES, (2, 20, 9, 11), 75, 34, torch.bfloat16), 1e-2)
 
 
-def test_gelu_far_from_zero():
+def test_gelu_far_from_zero(kernel):
     x = torch.tensor([-1e30, -50, -6, -1e-6, 0, 1e-6, 6, 50, 1e30]).view(1, -1, 1, 1)
     torch.testing.assert_close(pixelwise(x, gelu=True), equation(x, 1, True).float(), rtol=1e-6, atol=1e-9)
 
 
-def test_a_nan_spoils_its_own_pixel_alone():
+def test_a_nan_spoils_its_own_pixel_alone(kernel):
     x, stages = make(STAGES, (1, 20, 30, 10), 75, 20)
     with torch.no_grad():
         x[0, 3, 1, 2] = torch.nan

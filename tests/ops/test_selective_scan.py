@@ -86,20 +86,20 @@ def assert_matches_equation(backend, inputs, order, device="cpu", tolerance=1e-4
 
 @pytest.mark.parametrize("backend", ["reference", "torch", "numba"])
 @pytest.mark.parametrize("shape", [(1, 1, 1, 1), (2, 63, 5, 3), (1, 64, 16, 12), (1, 65, 51, 2, 2), (3, 131, 2, 17, 1)])
-def test_outputs_and_gradients(backend, shape):
+def test_outputs_and_gradients(backend, shape, kernel):
     assert_matches_equation(backend, *problem(*shape))
 
 
 @pytest.mark.parametrize("backend", ["torch", "numba"])
 @pytest.mark.parametrize("step", [-12.0, 4.0, 30.0])
-def test_tiny_and_huge_steps(backend, step):
+def test_tiny_and_huge_steps(backend, step, kernel):
     inputs, order = problem(1, 70, 6, directions=2, step=step)
     inputs[5].zero_()  # the skip would hide what tiny steps add
     assert_matches_equation(backend, inputs, order)
 
 
 @pytest.mark.parametrize("backend", ["torch", "numba", pytest.param("triton", marks=pytest.mark.gpu)])
-def test_250000_steps(backend):
+def test_250000_steps(backend, kernel):
     inputs, order = problem(1, 250_000, 1, directions=1, step=-7.0)  # the slowest states last for thousands of steps
     inputs[5].zero_()
     assert_matches_equation(backend, inputs, order, "cuda" if backend == "triton" else "cpu", states=in_blocks_of_500)
@@ -107,7 +107,7 @@ def test_250000_steps(backend):
 
 @needs_triton
 @pytest.mark.parametrize("shape", [(2, 67, 3, 3, 2), (1, 5, 35, 1, 1), (1, 1, 1, 12, 1)])
-def test_triton(shape):
+def test_triton(shape, kernel):
     assert_matches_equation("triton", *problem(*shape), TRITON_DEVICE)
 
 
@@ -120,7 +120,7 @@ def test_many_channels_and_chunks_on_a_gpu(backend):
 
 
 @pytest.mark.parametrize("backend", ["reference", "torch", "numba", pytest.param("triton", marks=needs_triton)])
-def test_the_state_stays_float32_under_autocast(backend):
+def test_the_state_stays_float32_under_autocast(backend, kernel):
     inputs, order = problem(1, 20, 4, directions=1)
     inputs[:2] = [x.bfloat16() for x in inputs[:2]]
     device = TRITON_DEVICE if backend == "triton" else "cpu"
@@ -136,7 +136,7 @@ def test_float64_keeps_its_precision():
 
 
 @pytest.mark.parametrize("backend", ["torch", "numba"])
-def test_inference_gives_the_training_output(backend):
+def test_inference_gives_the_training_output(backend, kernel):
     inputs, order = problem(2, 200, 20)
     with use_backend(backend):
         training = selective_scan(*inputs, order)
@@ -144,7 +144,7 @@ def test_inference_gives_the_training_output(backend):
             assert torch.equal(selective_scan(*inputs, order), training)
 
 
-def test_cpu_results_do_not_depend_on_the_thread_count():
+def test_cpu_results_do_not_depend_on_the_thread_count(kernel):
     inputs, order = problem(3, 150, 100)
     grad, threads, results = torch.randn(inputs[0].shape), torch.get_num_threads(), []
     try:
@@ -166,7 +166,7 @@ def test_no_state_is_kept_for_every_step(backend):
 
 
 @pytest.mark.parametrize("poisoned", range(6))
-def test_a_nan_is_not_hidden(poisoned):
+def test_a_nan_is_not_hidden(poisoned, kernel):
     inputs, order = problem(1, 9, 3)
     inputs[poisoned].view(-1)[0] = torch.nan
     assert selective_scan(*inputs, order).isnan().any()

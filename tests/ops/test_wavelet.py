@@ -7,10 +7,10 @@ import pytest
 import pywt
 import torch
 
-from unmurk.compat import import_pytorch_wavelets
 from unmurk.errors import UnmurkError
 from unmurk.ops.backends import use_backend
 from unmurk.ops.wavelet import dwt, iwt
+from unmurk.support.libraries import import_pytorch_wavelets
 
 BACKENDS = [
     "reference",
@@ -26,7 +26,7 @@ def device_for(backend):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("shape", [(1, 1, 2, 2), (2, 3, 6, 10), (1, 37, 4, 30)])
-def test_haar_and_its_gradient_equal_pytorch_wavelets(backend, shape):
+def test_haar_and_its_gradient_equal_pytorch_wavelets(backend, shape, kernel):
     x = torch.randn(shape, requires_grad=True)
     low, (high,) = import_pytorch_wavelets().DWTForward(wave="haar")(x)
     expected = torch.cat([low, *high.unbind(2)], 1)
@@ -38,7 +38,7 @@ def test_haar_and_its_gradient_equal_pytorch_wavelets(backend, shape):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_the_inverse_and_its_gradient_equal_pytorch_wavelets(backend):
+def test_the_inverse_and_its_gradient_equal_pytorch_wavelets(backend, kernel):
     bands = torch.randn(2, 4 * 19, 3, 5, requires_grad=True)
     low, *high = bands.chunk(4, 1)
     expected = import_pytorch_wavelets().DWTInverse(wave="haar")((low, [torch.stack(high, 2)]))

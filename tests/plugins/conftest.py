@@ -18,6 +18,7 @@ def forget_plugins(tmp_path, monkeypatch):
     yield
     discovery.roll_back(before)
     discovery.broken.clear()
+    discovery.loaded_paths.clear()
     discovery.load_installed.cache_clear()
 
 

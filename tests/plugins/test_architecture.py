@@ -6,7 +6,8 @@ from hypothesis.strategies import integers
 from torch import nn
 
 import unmurk
-from unmurk.architecture import pad_to_multiple, rebuild, run_padded
+from unmurk.architecture import pad_to_multiple, run_padded
+from unmurk.architecture.building import rebuild
 from unmurk.discovery import load_plugins
 
 OPENER = """
@@ -25,7 +26,7 @@ OPENER = """
     [
         ("nafnet", {}, "Unknown architecture 'nafnet'. Did you mean 'NAFNet'"),
         ("SwinIr", {}, "Did you mean 'SwinIR'"),
-        ("NAFNet", {"widht": 8}, "no argument 'widht'. Did you mean 'width'"),
+        ("NAFNet", {"widht": 8}, "widht: unknown key. Did you mean 'width'"),
         ("NAFNet", {"width": "wide"}, "Cannot build 'NAFNet'.*wide"),
         ("NAFNet", {"enc_blk_nums": [1]}, "one entry for each level"),
     ],

@@ -145,7 +145,8 @@ def test_a_fresh_worker_unpickles_a_plugin_and_finds_it_by_name(write, python, m
     script = """
         import multiprocessing, sys
 
-        def work(degrade):
+        def work(degrade, plugins):
+            unmurk.discovery.catch_up(plugins)
             return degrade(21), unmurk.DEGRADATIONS.find("ByName").__name__
 
         if __name__ == "__main__":
@@ -153,7 +154,8 @@ def test_a_fresh_worker_unpickles_a_plugin_and_finds_it_by_name(write, python, m
             context.set_forkserver_preload(["unmurk"])
             unmurk.discovery.load_plugins(["folder/doubler.py", "folder/by_name.py"])
             with context.Pool(1) as pool:
-                print(*pool.apply_async(work, [unmurk.DEGRADATIONS.find("Doubler")()]).get(timeout=300))
+                arguments = unmurk.DEGRADATIONS.find("Doubler")(), unmurk.discovery.loaded_paths
+                print(*pool.apply_async(work, arguments).get(timeout=300))
     """
     assert python(write("script.py", script), method).stdout == "42 ByName\n"
 

@@ -1,3 +1,4 @@
+import re
 from importlib import import_module
 
 import pytest
@@ -5,17 +6,17 @@ import pytest
 import unmurk
 from unmurk import ARCHITECTURES, DEGRADATIONS, UnmurkError
 from unmurk.discovery import load_plugins
-from unmurk.registry import REGISTRIES
+from unmurk.discovery.registry import REGISTRIES
 
 
 @pytest.mark.parametrize(
-    ("name", "home"), [("FreANet", "freanet"), ("SwinIR", "swinir_arch.py"), ("NAFNet", "nafnet.py")]
+    ("name", "home"), [("FreANet", "freanet"), ("SwinIR", "(?i:basicsr)"), ("NAFNet", "nafnet.py")]
 )
 def test_a_clash_names_both_sources_and_changes_nothing(write, name, home):
     text = f"unmurk.ARCHITECTURES.register('Innocent', '{name}')(dict)"
     with pytest.raises(UnmurkError, match=rf"'{name}' is defined twice: in \S*{home}\S* and in .*mine\.py"):
         load_plugins([write("folder/mine.py", text).parent])
-    assert home in ARCHITECTURES.sources()[name].file
+    assert re.search(home, ARCHITECTURES.sources()[name].file)
     assert "Innocent" not in ARCHITECTURES
 
 
@@ -73,15 +74,15 @@ def test_names_of_basicsr_are_defended_before_it_is_imported(write, python):
         assert ARCH_REGISTRY.get("Early") is Early
     """
     message = python(write("script.py", script)).stdout
-    assert "swinir_arch.py" in message
+    assert "in BasicSR" in message
     assert "script.py" in message
 
 
-def test_the_names_read_from_the_source_of_basicsr_are_those_that_it_registers():
+def test_the_names_listed_for_basicsr_are_those_that_it_registers():
     import_module("basicsr")
     for registry in REGISTRIES:
-        registered = {name: source.module for name, source in registry._sources.items() if source.is_basicsr}
-        assert registered == {name: source.module for name, source in registry._basicsr_sources.items()}
+        registered = {name for name, source in registry._sources.items() if source.is_basicsr}
+        assert registered == set(registry._basicsr_sources)
         assert bool(registered) == bool(registry.basicsr_name)
 
 
@@ -97,3 +98,15 @@ def test_the_decorator_of_basicsr_registers_for_both(write):
 
 def test_a_name_that_basicsr_suffixes_is_found_without_the_suffix():
     assert ARCHITECTURES.find("SRVGGNetCompact").__module__ == "basicsr.archs.srvgg_arch"
+
+
+def test_basicsr_is_repaired_when_it_was_imported_first(write, python):
+    script = """
+        import sys, torchvision.transforms.functional
+        sys.modules["torchvision.transforms.functional_tensor"] = torchvision.transforms.functional
+        from basicsr.archs import build_network
+        import unmurk
+
+        print(build_network({"type": "RRDBNet", "num_in_ch": 3, "num_out_ch": 3, "scale": 1, "num_block": 1}).traits)
+    """
+    assert "size_multiple=4" in python(write("script.py", script, head="")).stdout

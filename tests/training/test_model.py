@@ -10,9 +10,9 @@ from torch import nn
 from torch.nn import functional as F
 
 import unmurk
+from unmurk.optimization.optimizers import OPTIMIZERS
 from unmurk.training import model as model_module
 from unmurk.training.ema import MovingAverage
-from unmurk.training.optimizers import OPTIMIZERS
 from unmurk.weights import load_weights
 
 LATEST = Path("experiments/run/models/net_g_latest.safetensors")

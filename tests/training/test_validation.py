@@ -9,8 +9,8 @@ from skimage.metrics import peak_signal_noise_ratio
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from unmurk.cli import main
-from unmurk.environment import describe_environment
 from unmurk.images import read_rgb
+from unmurk.support.environment import describe_environment
 from unmurk.training.curves import draw_curves
 from unmurk.weights import load_weights
 

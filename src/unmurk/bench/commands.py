@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from unmurk.architecture import create
+from unmurk.architecture.building import create
 from unmurk.bench.timing import Row, best_seconds
 from unmurk.images import write_image
 from unmurk.weights import Weights, save_weights

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from unmurk import complexity
-from unmurk.architecture import create
+from unmurk.architecture.building import create
 from unmurk.bench.timing import Row, best_seconds, default_device
 from unmurk.bench.workloads import Workload, measure
 

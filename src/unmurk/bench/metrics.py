@@ -6,10 +6,10 @@ from functools import partial
 import torch
 
 from unmurk.bench.timing import Row, best_seconds, default_device
+from unmurk.discovery.registry import METRICS
 from unmurk.images import to_array
 from unmurk.metrics.pixels import quantised
 from unmurk.metrics.scoring import Scorer
-from unmurk.registry import METRICS
 
 
 def run() -> Iterator[Row]:

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from unmurk.bench.timing import Row, best_seconds, default_device
-from unmurk.layers import ChannelNorm, in_working_layout
-from unmurk.ops.backends import use_backend
+from unmurk.ops.backends import is_plain, use_backend
 from unmurk.ops.deform import deform_sample
 from unmurk.ops.frequency import TAPS, frequency_convolution
 from unmurk.ops.gate import tanh_gate
+from unmurk.ops.norm import channel_norm
 from unmurk.ops.strips import strip_convolutions
 
 CHANNELS, SIDE = 32, 256
@@ -26,7 +26,8 @@ def run() -> Iterator[Row]:
 
 def _seconds() -> Iterator[tuple[str, float]]:
     def image(channels: int = CHANNELS) -> Tensor:
-        return in_working_layout(torch.randn(1, channels, SIDE, SIDE)).requires_grad_()
+        layout = torch.contiguous_format if is_plain() else torch.channels_last
+        return torch.randn(1, channels, SIDE, SIDE).contiguous(memory_format=layout).requires_grad_()
 
     def strips(*shapes: tuple[int, int]) -> list[nn.Conv2d]:
         return [nn.Conv2d(CHANNELS, CHANNELS, (h, w), padding=(h // 2, w // 2), groups=CHANNELS) for h, w in shapes]
@@ -35,7 +36,7 @@ def _seconds() -> Iterator[tuple[str, float]]:
         x, grad = image(), image().detach()
         across, down = (torch.randn(2, CHANNELS, TAPS, requires_grad=True) for _ in range(2))
         operators: dict[str, Callable[[], Tensor]] = {
-            "Channel norm": partial(ChannelNorm(CHANNELS), x),
+            "Channel norm": partial(channel_norm, x, across[0, :, 0], down[0, :, 0], 1e-5),
             "DCNv3 sampling": partial(deform_sample, x, image(108)),
             "Strip convolutions": partial(
                 strip_convolutions, x, strips((1, 7), (1, 11), (1, 21)), strips((7, 1), (11, 1), (21, 1))

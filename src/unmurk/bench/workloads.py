@@ -1,6 +1,6 @@
 """Time and peak memory of a whole net's inference or training step.
 
-Each is measured in a fresh process: peak memory only ever rises, and the fast path tunes the allocator.
+Each is measured in a fresh process: peak memory only ever rises.
 """
 
 import multiprocessing
@@ -15,10 +15,13 @@ import psutil
 import torch
 from torch import Tensor, nn
 
-from unmurk.architecture import create, run_padded
+from unmurk import discovery
+from unmurk.architecture import run_padded
+from unmurk.architecture.building import create
 from unmurk.bench.timing import best_seconds, default_device
+from unmurk.discovery.registry import LOSSES
 from unmurk.ops.backends import use_backend
-from unmurk.registry import LOSSES
+from unmurk.support.process import tune_process
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,14 @@ class Cost(NamedTuple):
 
 
 def measure(workload: Workload) -> Cost:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, discovery.catch_up, (discovery.loaded_paths,)) as process:
         return process.submit(_measure, workload).result()
 
 
 def _measure(workload: Workload) -> Cost:
+    if not workload.plain:  # the baseline is what a plain PyTorch script gets
+        tune_process()
     torch.manual_seed(0)
     device = default_device()
     net = create(workload.net).to(device).train(bool(workload.losses))

@@ -13,6 +13,7 @@ from importlib import import_module
 from unmurk import __version__
 from unmurk.discovery import load_plugins
 from unmurk.errors import UnmurkError
+from unmurk.support.process import tune_process
 
 COMMANDS = {
     "demo": ("unmurk.cli.demo", "train a small dehazer and show the result, with no download"),
@@ -46,6 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 import_module(module).add_arguments(subparser)
                 _add_plugin_option(subparser)
         arguments = parser.parse_args(words)
+        tune_process()
         status = import_module(COMMANDS[arguments.command][0]).run(arguments) or 0
         sys.stdout.flush()
         return status

@@ -10,7 +10,10 @@ from unmurk.errors import UnmurkError, suggest
 if TYPE_CHECKING:
     from unmurk.bench.timing import Row
 
-TOPICS = ("models", "operators", "scan", "inference", "training", "loader", "metrics", "commands")
+TOPICS = {
+    topic: "unmurk.data.benchmark" if topic == "loader" else f"unmurk.bench.{topic}"
+    for topic in ("models", "operators", "scan", "inference", "training", "loader", "metrics", "commands")
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -38,7 +41,7 @@ def run(arguments: Namespace) -> None:
         _print_table("inference", inference.rows(Workload(*shape)))
         _print_table("training", training.rows(Workload(*shape, losses={"L1Loss": {}}), "L1"))
     for topic in arguments.topics or ([] if arguments.net else TOPICS):
-        _print_table(topic, import_module(f"unmurk.bench.{topic}").run())
+        _print_table(topic, import_module(TOPICS[topic]).run())
 
 
 def _print_table(topic: str, rows: Iterable["Row"]) -> None:

@@ -18,6 +18,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from unmurk.demo import run_demo
+    from unmurk.cli.demo_job import run_demo
 
     return run_demo(arguments.output, arguments.seed, arguments.iterations)

@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> None:
     from unmurk.evaluation.downstream.study import Study, read_scene
     from unmurk.evaluation.folders import Outputs
     from unmurk.inference.restorer import usable_device
-    from unmurk.progress import track
+    from unmurk.support.progress import track
 
     outputs = Outputs(arguments.restored, arguments.clean, arguments.degraded)
     for index in track(range(len(outputs)), "Checking images"):  # the models take seconds on each

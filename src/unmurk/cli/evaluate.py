@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from unmurk.cli.restore import add_device_option
+from unmurk.discovery.registry import METRICS
 from unmurk.errors import UnmurkError
 from unmurk.evaluation.comparison import Comparison, compare, require_same_scoring
 from unmurk.evaluation.published import Benchmark, find_benchmark
@@ -13,7 +14,6 @@ from unmurk.evaluation.results import Results, write_json, write_text
 from unmurk.evaluation.summary import summarise
 from unmurk.evaluation.tables import Table
 from unmurk.metrics.protocols import PROTOCOLS, find_protocol
-from unmurk.registry import METRICS
 
 
 def add_arguments(parser: ArgumentParser) -> None:

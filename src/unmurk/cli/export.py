@@ -12,6 +12,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="FILE", help="its suffix, .onnx or .pth, sets the format"
     )
+    parser.add_argument(
+        "--mode",
+        choices=["auto", "whole"],
+        default="auto",
+        help="whole exports weights that prefer another mode as well",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -20,6 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise UnmurkError(f"The output {output} must be a file whose name ends in .onnx or .pth")
 
     from unmurk.export import CHECKED_SHAPES, export_onnx, export_pth
+    from unmurk.inference.restorer import Restorer
     from unmurk.weights import find_weights, load_weights
 
     source = find_weights(arguments.model)
@@ -27,10 +34,17 @@ def run(arguments: argparse.Namespace) -> None:
         raise UnmurkError(f"The output {output} is the input. Choose another name.")
     weights = load_weights(source)
     net = weights.build()
+    if arguments.mode == "whole":
+        weights.details["inference"] = "whole"
     if output.suffix.lower() == ".pth":
         export_pth(weights, output)
         print(f"Wrote {output}. In a BasicSR option file, its net is\nnetwork_g: {json.dumps(weights.network)}")
         return
+    if (mode := Restorer(net, weights.details, device="cpu").mode_for(1, 1)) != "whole":
+        raise UnmurkError(
+            f"{arguments.model} runs in the mode '{mode}', which an ONNX graph cannot hold. For a graph that restores "
+            "the whole image at once, and so gives another picture, add --mode whole"
+        )
     print(f"Tracing {weights.network['type']}, which takes minutes for a deep net", flush=True)
     difference = export_onnx(net, output, weights.header())
     sizes = ", ".join(f"{width}x{height}" for _, _, height, width in CHECKED_SHAPES)

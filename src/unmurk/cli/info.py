@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from unmurk import discovery
 from unmurk.cli.settings import add_set_option, read_settings
+from unmurk.discovery.registry import ARCHITECTURES, REGISTRIES
 from unmurk.errors import UnmurkError
-from unmurk.registry import ARCHITECTURES, REGISTRIES
 
 if TYPE_CHECKING:
     from torch import nn
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     settings = read_settings(arguments)
 
-    from unmurk.environment import describe_environment
+    from unmurk.support.environment import describe_environment
 
     if arguments.model:
         net, facts = _build(arguments.model, settings)
@@ -56,7 +56,7 @@ def _size(text: str) -> tuple[int, int]:
 
 
 def _build(model: str, settings: dict[str, Any]) -> tuple["nn.Module", Section]:
-    from unmurk.architecture import create
+    from unmurk.architecture.building import create
     from unmurk.weights import find_weights, load_weights, shipped_names
 
     if Path(model).suffix.lower() in (".yml", ".yaml"):

@@ -6,14 +6,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from unmurk.config.arguments import Fault, argument_faults, keys_read_by, near_misses, type_faults, unknown_keys
-from unmurk.config.layers import KeyPath
+from unmurk.config.foreign_keys import ANYWHERE, keys_read_by
 from unmurk.config.types import Dataset, Options, Part, Section, Train, phase_of
+from unmurk.discovery.registry import ARCHITECTURES, DATASETS, LOSSES, METRICS, MODELS
 from unmurk.errors import UnmurkError, suggest
 from unmurk.metrics.protocols import find_protocol
-from unmurk.registry import ARCHITECTURES, DATASETS, LOSSES, METRICS, MODELS
-from unmurk.training.optimizers import find_optimizer
-from unmurk.training.schedule import find_schedule
+from unmurk.optimization.optimizers import find_optimizer
+from unmurk.optimization.schedule import find_schedule
+from unmurk.support.arguments import Fault, KeyPath, argument_faults, near_misses, type_faults, unknown_keys
 
 PHASES = ("train", "val", "test")
 
@@ -22,8 +22,6 @@ STOCK_KEYS: dict[KeyPath, set[str]] = {
     ("datasets",): {"use_shuffle", "prefetch_mode", "num_prefetch_queue", "pin_memory", "persistent_workers"},
 }
 """BasicSR's switches for what is always on here. Stock files carry them, so they are accepted."""
-
-WHOLE_BATCH_KEYS = {"gt_size", "as_integers", "batch_size_per_gpu", "num_worker_per_gpu", "dataset_enlarge_ratio"}
 
 OUR_MODELS_KEYS = ("losses", "frame_losses", "match_exposure", "accumulate", "precision", "compile")
 
@@ -68,15 +66,17 @@ def _model_faults(options: Options, model: type) -> Iterator[Fault]:
     yield from _section_faults((), options, foreign)
     if not issubclass(model, ours):
         for key in OUR_MODELS_KEYS:
-            if getattr(options.train, key) != Train.model_fields[key].default and key not in foreign:
+            if (
+                getattr(options.train, key) != Train.model_fields[key].default
+                and not {("train", key), (ANYWHERE, key)} & foreign
+            ):
                 yield ("train", key), f"{options.model_type} would ignore this. Use model_type: RestorationModel"
 
 
-def _section_faults(path: KeyPath, section: Section, foreign: set[str]) -> Iterator[Fault]:
+def _section_faults(path: KeyPath, section: Section, foreign: set[KeyPath]) -> Iterator[Fault]:
     fields = type(section).model_fields
-    yield from unknown_keys(
-        path, [key for key in section.undeclared if key not in foreign | STOCK_KEYS.get(path, set())], fields
-    )
+    unread = [key for key in section.undeclared if not {(*path, key), (ANYWHERE, key)} & foreign]
+    yield from unknown_keys(path, [key for key in unread if key not in STOCK_KEYS.get(path, ())], fields)
     for key in fields:
         inner = getattr(section, key)
         if isinstance(inner, Section) and not isinstance(inner, Part):
@@ -110,7 +110,7 @@ def _dataset_faults(path: KeyPath, dataset: Dataset, scale: int) -> Iterator[Fau
     known = {
         *Dataset.model_fields,
         *STOCK_KEYS["datasets",],
-        *(declared.model_fields if declared else keys_read_by(cls)),
+        *(declared.model_fields if declared else _dataset_keys(cls)),
     }
     unknown = list(unknown_keys(path, dataset.undeclared, known))
     yield from unknown
@@ -122,19 +122,12 @@ def _dataset_faults(path: KeyPath, dataset: Dataset, scale: int) -> Iterator[Fau
         except UnmurkError as error:
             yield path, str(error)
         else:
-            yield from _member_faults(path, checked, scale)
+            for inner, keys in getattr(checked, "members", {}).items():  # of a set that is made of others
+                yield from _dataset_faults((*path, *inner), Dataset(**keys), scale)
 
 
-def _member_faults(path: KeyPath, options: Any, scale: int) -> Iterator[Fault]:
-    """Each set of a MixedDataset is checked as a set of its own would be."""
-    if isinstance(options, DATASETS["MixedDataset"].Options):
-        for name, member in options.sets.items():
-            keys = member.model_dump(exclude={"weight"})
-            misplaced = WHOLE_BATCH_KEYS & keys.keys()
-            for key in sorted(misplaced):
-                yield (*path, "sets", name, key), "this holds for all the sets. Put it under datasets.train"
-            if not misplaced:
-                yield from _dataset_faults((*path, "sets", name), Dataset(**keys), scale)
+def _dataset_keys(cls: type) -> set[str]:
+    return {str(path[-1]) for path in keys_read_by(cls) if len(path) == 1 or path[0] == ANYWHERE}
 
 
 def _part_faults(

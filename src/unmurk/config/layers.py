@@ -10,6 +10,7 @@ from typing import Any
 from unmurk.config import plain_yaml
 from unmurk.config.types import Options
 from unmurk.errors import UnmurkError, suggest
+from unmurk.support.arguments import KeyPath
 
 MAX_BYTES = 1 << 20
 COMMAND_LINE = "--force_yml"
@@ -20,8 +21,6 @@ ALTERNATIVES = [
     ({"dataroot"}, {"dataroot_lq", "dataroot_gt"}),
 ]
 """Two ways to say one thing. A layer that uses one drops what it inherits of the other."""
-
-KeyPath = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)

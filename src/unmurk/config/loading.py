@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from unmurk.config.arguments import Fault, type_faults
 from unmurk.config.layers import Layer, find_option_file, merge, read_layers, source_of
 from unmurk.config.types import Options
 from unmurk.discovery import load_plugins
 from unmurk.errors import UnmurkError
+from unmurk.support.arguments import Fault, type_faults
 
 
 def load_options(file: str | Path, overrides: Sequence[str] = ()) -> Options:

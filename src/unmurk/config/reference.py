@@ -11,8 +11,8 @@ from pydantic import BaseModel
 
 from unmurk.config import types
 from unmurk.config.checks import STOCK_KEYS
-from unmurk.registry import ARCHITECTURES, DATASETS, LOSSES, Registry
-from unmurk.training.schedule import SCHEDULES
+from unmurk.discovery.registry import ARCHITECTURES, DATASETS, LOSSES, Registry
+from unmurk.optimization.schedule import SCHEDULES
 
 INTRODUCTION = """\
 # Options
@@ -37,7 +37,7 @@ refused, as is a key given twice. Only `plugins` runs code. Paths are relative t
 
 An unknown key stops the command before anything is built, with its file, its path and the nearest valid key. The
 arguments of architectures, losses and optimisers are checked against their signatures. A dataset or model that declares
-no keys, as BasicSR's do not, may be given any key that its source file quotes.
+no keys, as BasicSR's do not, may be given the keys that its source reads from `opt`, each in its own section.
 """  # noqa: E501
 
 SECTIONS: dict[str, type[BaseModel]] = {

@@ -4,6 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from unmurk.discovery.registry import DATASETS
+from unmurk.inference import Mode
+
 
 def _not_a_switch(value: Any) -> Any:
     if isinstance(value, bool):
@@ -54,12 +57,14 @@ class Part(Section):
 
 
 class Dataset(Part):
-    type: str = "PairedDataset"
-    """The registered dataset, which adds keys of its own."""
+    type: str = Field(default_factory=lambda: DATASETS.default)
+    """The registered dataset, which adds keys of its own. The default reads pairs of images."""
     name: str | None = None
     """Its name in logs and results. The default is its key."""
     protocol: str | None = None
     """Replaces `val.protocol` for this set."""
+    mode: Mode | None = None
+    """Replaces `val.mode` for this set, and does not reach the weights."""
     batch_size_per_gpu: Count = 4
     """Samples in one forward pass of one process."""
     num_worker_per_gpu: Natural = 2
@@ -138,6 +143,10 @@ class Validation(Section):
     """Steps between validations. The default is `logger.save_checkpoint_freq`."""
     protocol: str = "rgb"
     """The convention by which images are scored."""
+    mode: Mode = "auto"
+    """The [mode](large-images.md) to score in, and to store in the weights. `auto` keeps that of the weights loaded."""
+    ensemble: bool = False
+    """Score the mean over the eight flips and quarter turns."""
     metrics: dict[str, Part | None] = {}
     """Metrics by name, in place of the protocol's own. The first, on the first set, picks the best weights."""
     save_img: bool | None = None
@@ -145,7 +154,7 @@ class Validation(Section):
     suffix: str | None = None
     """Added to the names of the images that a test writes."""
     max_pixels: Count | None = None
-    """Larger images are restored in tiles. The default is as many as fit in the free memory."""
+    """Larger images are restored in tiles. The default is the limit of `restore`, or with a `mode`, all that fits."""
 
 
 class Paths(Section):

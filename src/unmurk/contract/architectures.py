@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from unmurk.architecture import Traits, create, rebuild, run_padded, traits_of
+from unmurk.architecture import Traits, run_padded, traits_of
+from unmurk.architecture.building import create, rebuild
 from unmurk.contract.part import Check, Part, require
 from unmurk.export import check_onnx, to_onnx
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from unmurk.discovery.registry import Registry
 from unmurk.errors import UnmurkError
-from unmurk.registry import Registry
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import torch
 from unmurk.contract import architectures, others
 from unmurk.contract.part import Part
 from unmurk.discovery import broken, describe, load_plugins
+from unmurk.discovery.registry import REGISTRIES
 from unmurk.errors import UnmurkError, suggest
-from unmurk.registry import REGISTRIES
 
 CHECKS = {"architecture": architectures.CHECKS, **others.CHECKS}
 

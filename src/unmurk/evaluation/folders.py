@@ -10,13 +10,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from unmurk.discovery.registry import DATASETS
 from unmurk.errors import UnmurkError
 from unmurk.evaluation.results import Results
+from unmurk.inference.ledger import Ledger
 from unmurk.metrics.pixels import fits_8_bits
 from unmurk.metrics.scoring import Scorer
-from unmurk.progress import track
-from unmurk.registry import DATASETS
-from unmurk.threads import in_threads
+from unmurk.support.progress import track
+from unmurk.support.threads import in_threads
 
 MOST_FOLDER_SUBSETS = 8
 
@@ -41,7 +42,7 @@ class Outputs:
         for path in filter(None, (restored, clean, degraded)):
             if not path.is_dir():
                 raise UnmurkError(f"{path} is not a folder" if path.exists() else f"{path} does not exist")
-        self._clean = clean
+        self._clean, self.ledger = clean, Ledger(restored)
         self._prepared = _open(dataroot=clean) if clean and _is_prepared(clean) else None
         self._files = _pair(restored, None if self._prepared else clean)
         self.names: list[str] = self._files.names
@@ -71,12 +72,16 @@ def score_outputs(outputs: Outputs, scorer: Scorer, method: str, device: torch.d
     if not outputs.has_clean and (needy := [name for name, metric in scorer.metrics.items() if metric.needs_clean]):
         raise UnmurkError(f"Clean images are needed for {' and '.join(needy)}. Without them: niqe, ilniqe or brisque.")
     results = Results.of(scorer, method)
+    modes = set()
     rounded_early = scorer.protocol.rounding != "all"
     for sample in track(in_threads(outputs.__getitem__, range(len(outputs))), "Scoring", len(outputs)):
         with naming(sample.path):
             scores = scorer.score(sample.restored.to(device), sample.clean)
         results.add(sample.name, scores, sample.subset, sample.clean_name)
         rounded_early = rounded_early and fits_8_bits(sample.restored)
+        modes.add(outputs.ledger.mode_of(Path(sample.path)))
+    if any(modes):
+        results.mode = ", ".join(sorted(mode or "unknown" for mode in modes))
     if rounded_early:
         results.description += "; but these outputs are 8-bit files, so they were rounded"
     return results
@@ -91,7 +96,7 @@ def naming(subject: str) -> Iterator[None]:
 
 
 def _open(**options: Path | None) -> Any:
-    return DATASETS.find("PairedDataset")({"phase": "test", **options}, check_files=False)
+    return DATASETS[DATASETS.default]({"phase": "test", **options}, check_files=False)
 
 
 def _is_prepared(path: Path) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from unmurk.errors import UnmurkError
-from unmurk.files import write_atomically
+from unmurk.support.files import write_atomically
 
 if TYPE_CHECKING:
     from unmurk.metrics.scoring import Scorer
@@ -40,6 +40,8 @@ class Results:
 
     benchmark: str | None = None
     images: list[ImageScores] = field(default_factory=list)
+    mode: str | None = None
+    """How the net ran, if unmurk made the images."""
 
     @classmethod
     def of(cls, scorer: "Scorer", method: str, benchmark: str | None = None) -> "Results":
@@ -77,6 +79,7 @@ class Results:
             "method": self.method,
             "benchmark": self.benchmark,
             "protocol": self.protocol,
+            "mode": self.mode,
             "description": self.description,
             "metrics": self.metrics,
             "mean": self.mean(),
@@ -91,8 +94,11 @@ class Results:
         write_json(path, self.to_json())
 
     def write_csv(self, path: Path) -> None:
-        rows = ([image.name, image.subset, image.clean, self.protocol, *image.scores.values()] for image in self.images)
-        write_csv(path, [[*_OWN_COLUMNS, *self.names], *rows])
+        rows = (
+            [each.name, each.subset, each.clean, self.protocol, *each.scores.values(), self.mode]
+            for each in self.images
+        )
+        write_csv(path, [[*_OWN_COLUMNS, *self.names, "mode"], *rows])
 
     @classmethod
     def read_json(cls, path: Path) -> "Results":

@@ -16,6 +16,8 @@ def summarise(results: Results, comparison: Comparison | None = None, benchmark:
     labels = (["Set"] if results.subsets else []) + ["Method", "Source"]
     table = Table([*labels, "Images", *_headings(results)], len(labels))
     table.notes.append(f"Protocol {results.protocol}: {results.description}.")
+    for each in (results, comparison.other) if comparison else (results,):
+        table.notes += [f"{each.method} ran in the mode {each.mode}."] if each.mode else []
     if comparison:
         table.notes.append(f"Differences are paired by image, with {CONFIDENCE:.0%} confidence intervals.")
     if benchmark:
@@ -64,6 +66,8 @@ def _reasons_not_to_compare(results: Results, benchmark: Benchmark) -> list[str]
     reasons = []
     if results.protocol != benchmark.protocol:
         reasons.append(f"the usual protocol for {benchmark.name} is {benchmark.protocol}, not {results.protocol}")
+    if results.mode not in (None, "whole"):
+        reasons.append(f"papers restore whole images, and these ran in the mode {results.mode}")
     sets = {subset: published for subset in [None, *results.subsets] if (published := benchmark.set_for(subset))}
     if not sets:
         reasons.append(f"they are for the subsets {', '.join(benchmark.sets)}, and these images have none of those")

@@ -4,9 +4,9 @@ No one library does that. Pillow cuts 16-bit colour to 8 bits, so OpenCV decodes
 also takes plain JPEG and PNG, where it is faster. Pillow decodes the rest.
 """
 
-import logging
 import operator
-import warnings
+import struct
+from contextlib import suppress
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -18,12 +18,6 @@ from unmurk.errors import UnmurkError, import_extra
 from unmurk.images.arrays import Pixels, as_rgb, split_alpha
 
 MAX_PIXELS = 250_000_000
-
-# Pillow's own limit would refuse the 200-megapixel photos that phones take.
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
-# Otherwise it prints a line for each bad tag, ahead of the one error that names the file.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 # Known by content, whatever the name. Browsers save the last two as .jpg.
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "AVIF", "GIF")
@@ -79,19 +73,28 @@ def decode_photo(content: bytes, name: str, max_pixels: int = MAX_PIXELS) -> Pho
     except UnidentifiedImageError as error:
         cause = "it is damaged, or not a kind of PNG, JPEG, WebP, TIFF, BMP or HEIC that unmurk reads"
         raise UnmurkError(f"Cannot read {name}: {cause if content else 'the file is empty'}") from error
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise UnmurkError(f"Cannot read {name}: it has more than {max_pixels // 10**6} megapixels") from error
     except Exception as error:  # codecs raise anything from SyntaxError to struct.error on damaged files
         raise UnmurkError(f"Cannot read {name}: {str(error).strip() or type(error).__name__}") from error
 
 
 def _check_size(size: tuple[int, int], max_pixels: int) -> None:
     if size[0] * size[1] > max_pixels:
-        raise Image.DecompressionBombError
+        raise ValueError(f"it has more than {max_pixels // 10**6} megapixels")
+
+
+def _open(content: bytes) -> Image.Image:
+    """`Image.open` without its limit, which is the host's to set and would refuse a phone's 200 megapixels."""
+    for load_plugins in (Image.preinit, Image.init):
+        load_plugins()
+        for factory, accepts in (Image.OPEN[name] for name in _FORMATS if name in Image.OPEN):
+            if accepts and accepts(content[:16]) is True:
+                with suppress(SyntaxError, IndexError, TypeError, struct.error):
+                    return factory(BytesIO(content), "")
+    raise UnidentifiedImageError
 
 
 def _decode(content: bytes, max_pixels: int) -> Photo:
-    image = Image.open(BytesIO(content), formats=_FORMATS)
+    image = _open(content)
     _check_size(image.size, max_pixels)
     if image.format == "PNG" and content.rfind(b"IEND") < 0:
         raise ValueError("the file is truncated")

@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from unmurk.errors import UnmurkError, import_extra, suggest
-from unmurk.files import write_atomically
 from unmurk.images.arrays import Pixels, as_rgb, split_alpha
 from unmurk.images.decoding import Photo
 from unmurk.images.finding import FORMAT_OF_SUFFIX
+from unmurk.support.files import write_atomically
 
 QUALITY = 95
 """Of JPEG and HEIC, both without chroma subsampling. The other formats are written losslessly."""

@@ -1,3 +1,6 @@
 """Restoring images and video with trained weights."""
 
-MODES = ("auto", "whole", "local", "tiled", "patches", "reduced", "toned")
+from typing import Literal, get_args
+
+Mode = Literal["auto", "whole", "local", "tiled", "patches", "reduced", "toned"]
+MODES: tuple[str, ...] = get_args(Mode)

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,9 +15,8 @@ from unmurk.images.encoding import encode_photo
 from unmurk.inference.comparison import side_by_side
 from unmurk.inference.jobs import Job
 from unmurk.inference.ledger import Ledger, Origin
-from unmurk.progress import track
-
-Restore = Callable[[Pixels], Pixels]
+from unmurk.inference.restorer import Restorer
+from unmurk.support.progress import track
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class _Loaded:
 class Batch:
     """`recipe` identifies the model and settings. `outcomes` counts the files "restored", "skipped" and "failed"."""
 
-    def __init__(self, restore: Restore, ledger: Ledger, recipe: str) -> None:
+    def __init__(self, restore: Restorer, ledger: Ledger, recipe: str) -> None:
         self.restore, self.ledger, self.recipe = restore, ledger, recipe
         self.outcomes: Counter[str] = Counter()
 
@@ -67,7 +66,7 @@ class Batch:
         for output in job.outputs:
             pixels = restored if output == job.output else side_by_side(photo.pixels, restored)
             content = encode_photo(replace(photo, pixels=pixels), output)
-            with self.ledger.writing(output, origin) as partial:
+            with self.ledger.writing(output, origin, self.restore.describe(*photo.pixels.shape[:2])) as partial:
                 partial.write_bytes(content)
 
     def _finish(self, writing: tuple[Job, Future[None]] | None) -> None:

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from unmurk.errors import UnmurkError
-from unmurk.files import atomic_path
+from unmurk.support.files import atomic_path
 
 FORMAT_VERSION = 1
 FILE_NAME = ".unmurk-restored.jsonl"
@@ -50,6 +50,7 @@ class Ledger:
         self.folder = folder
         self._file = folder / FILE_NAME
         self._origins: dict[tuple[str, str], list[Origin]] = {}
+        self._modes: dict[tuple[str, str], str | None] = {}
         try:
             lines = self._file.read_bytes().splitlines() if self._file.exists() else []
         except OSError as error:
@@ -60,6 +61,11 @@ class Ledger:
                 if entry["format_version"] > FORMAT_VERSION:
                     raise UnmurkError(f"{self._file} was written by a newer unmurk. Upgrade, or use another folder")
                 self._origins.setdefault((entry["output"], entry["content"]), []).append(Origin(**entry["origin"]))
+                self._modes[entry["output"], entry["content"]] = entry.get("mode")
+
+    def mode_of(self, output: Path) -> str | None:
+        """How the net ran, if this file is on record as it is now."""
+        return self._modes.get(self._key(output, output)) if self._modes else None
 
     def is_finished(self, output: Path, origin: Origin) -> bool:
         """Whether `output` is already made from `origin`. If it is a file that may not be replaced, an error."""
@@ -75,7 +81,7 @@ class Ledger:
         raise UnmurkError(f"{output} is the result of another input. Move it away, or use another output folder")
 
     @contextmanager
-    def writing(self, output: Path, origin: Origin) -> Iterator[Path]:
+    def writing(self, output: Path, origin: Origin, mode: str | None = None) -> Iterator[Path]:
         """Yield a path to write to, which then becomes `output`. It is on record before it appears."""
         with atomic_path(output) as partial:
             yield partial
@@ -83,7 +89,7 @@ class Ledger:
             name, content = key = self._key(output, partial)
             entry = {"format_version": FORMAT_VERSION, "output": name, "content": content, "origin": asdict(origin)}
             with self._file.open("a") as file:
-                file.write(f"\n{json.dumps(entry)}")  # the line break comes first, to end any line that was cut short
+                file.write(f"\n{json.dumps(entry | {'mode': mode})}")  # the break ends any line that was cut short
             self._origins.setdefault(key, []).append(origin)
 
     def _key(self, output: Path, content_at: Path) -> tuple[str, str]:

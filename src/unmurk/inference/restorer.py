@@ -1,7 +1,7 @@
 """`unmurk.load`: weights as a function from image to image."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unmurk.architecture import run_padded, traits_of
+from unmurk.architecture import as_fractions, run_padded, traits_of
 from unmurk.errors import UnmurkError, suggest
 from unmurk.images.arrays import Pixels, as_rgb, split_alpha, to_array, to_tensor
 from unmurk.inference import MODES
@@ -55,6 +55,8 @@ class Restorer:
     tile      the largest side of a tile. Giving one asks for tiles
     ensemble  average over the eight flips and quarter turns, in eight times the time
     strength  how much of the change to make, from 0 (none) to 1
+
+    For validation, `max_pixels` replaces the limit that memory sets, and `forward` the net's pass, in float32.
     """
 
     def __init__(
@@ -67,6 +69,8 @@ class Restorer:
         tile: int | None = None,
         ensemble: bool = False,
         strength: float = 1.0,
+        max_pixels: int | None = None,
+        forward: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
         if not 0 <= strength <= 1:
             raise UnmurkError(f"The strength must lie between 0 and 1, not {strength}")
@@ -81,8 +85,10 @@ class Restorer:
         self.details = dict(details or {})
         self.mode, self.ensemble, self.strength = "tiled" if tile else mode, ensemble, strength
         self.piecewise = traits_of(net).piecewise
+        self._pass = forward or partial(run_padded, self.net)
+        self._may_halve = self.device.type == "cuda" and traits_of(net).half_precision and not forward
         # Read once, so that all frames of a video are treated alike.
-        self.pixels_that_fit = memory_budget(self.device) // traits_of(net).bytes_per_pixel
+        self.pixels_that_fit = max_pixels or memory_budget(self.device) // traits_of(net).bytes_per_pixel
         self.tile = tile or max(SMALLEST_TILE, min(LARGEST_TILE, math.isqrt(self.pixels_that_fit)))
         crop = self.details.get("crop_size")
         self.crop_size = crop if isinstance(crop, int) and crop > 0 else DEFAULT_CROP
@@ -98,6 +104,21 @@ class Restorer:
             return mode
         at_once = min(height * width, self.window**2) if mode in ("patches", "reduced", "toned") else height * width
         return mode if at_once <= self.pixels_that_fit else "tiled"
+
+    def describe(self, height: int, width: int) -> str:
+        """The mode for this size and whatever else changes the picture, for the record beside a score."""
+        extras = ["self-ensemble"] * self.ensemble + [f"strength {self.strength:g}"] * (self.strength < 1)
+        return " with ".join([self.mode_for(height, width), *extras])
+
+    @torch.no_grad()
+    def unrounded(self, image: Tensor) -> Tensor:
+        """For scoring: (C, H, W) integers or floats to the floats that a call would round, on the net's device."""
+        mode = self.mode_for(*image.shape[1:])
+        if mode in ("whole", "local"):
+            return self._averaged(as_fractions(image.to(self.device))[None], mode == "local", self.ensemble)[0]
+        return torch.cat([*self._restore(image.permute(1, 2, 0).contiguous().cpu().numpy(), mode)], 2)[0].to(
+            self.device
+        )
 
     @torch.no_grad()
     def tones(self, image: Pixels) -> Tensor:
@@ -169,24 +190,25 @@ class Restorer:
         return sees_far(self._forward)
 
     def _forward(self, image: Tensor, local: bool = False, ensemble: bool = False) -> Tensor:
-        image = image.to(self.device)
+        return self._averaged(image.to(self.device), local, ensemble).cpu()
+
+    def _averaged(self, image: Tensor, local: bool, ensemble: bool) -> Tensor:
         if not ensemble:
-            return self._run_net(image, local).cpu()
+            return self._run_net(image, local)
         total = torch.zeros((), device=self.device)
         for turns in range(4):
             for flip in ([], [3]):
                 restored = self._run_net(image.rot90(turns, (2, 3)).flip(flip).contiguous(), local)
                 total = total + restored.flip(flip).rot90(-turns, (2, 3))
-        return (total / 8).cpu()
+        return total / 8
 
     def _run_net(self, image: Tensor, local: bool) -> Tensor:
         height, width = image.shape[2:]
-        may_halve = self.device.type == "cuda" and traits_of(self.net).half_precision
-        for half in (True, False) if may_halve else (False,):  # float32 takes over where float16 overflows
+        for half in (True, False) if self._may_halve else (False,):  # float32 takes over where float16 overflows
             statistics = local_statistics(self.window / height, self.window / width) if local else nullcontext()
             try:
                 with statistics, torch.autocast("cuda", torch.float16) if half else nullcontext():
-                    restored = run_padded(self.net, image).float()
+                    restored = self._pass(image).float()
             except (RuntimeError, MemoryError) as error:
                 if isinstance(error, RuntimeError) and "memory" not in str(error):
                     raise

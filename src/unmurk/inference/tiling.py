@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from unmurk.images.arrays import Pixels, as_rgb, to_tensor
 from unmurk.inference.reduced import Forward, reduce
-from unmurk.progress import track
+from unmurk.support.progress import track
 
 ALIGNMENT = 16
 """Tiles start at multiples of this, so that a net's strides fall on the same pixels as in the whole image."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from unmurk.errors import UnmurkError, import_extra
 from unmurk.images.arrays import Pixels
-from unmurk.progress import track
+from unmurk.support.progress import track
 
 av: Any = import_extra("av", "video")
 

@@ -7,12 +7,12 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor
 
+from unmurk.discovery.registry import METRICS
 from unmurk.errors import UnmurkError
 from unmurk.metrics import learned  # noqa: F401
 from unmurk.metrics.base import BasicSRFunction, Metric
 from unmurk.metrics.pixels import round_pair, select_channels
 from unmurk.metrics.ssim import ssim
-from unmurk.registry import METRICS
 
 
 @METRICS.register()

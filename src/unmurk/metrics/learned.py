@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from unmurk.discovery.registry import METRICS
 from unmurk.errors import UnmurkError, import_extra
 from unmurk.metrics.base import Metric
-from unmurk.registry import METRICS
 
 PYIQA_REPOSITORY = "chaofengc/IQA-PyTorch-Weights"
 

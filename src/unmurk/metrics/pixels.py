@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from unmurk.metrics.protocols import Channels
+from unmurk.errors import UnmurkError
+from unmurk.metrics.protocols import Channels, Protocol
 
 
 def quantised(image: Tensor, peak: int) -> Tensor:
@@ -46,3 +47,30 @@ def match_mean(restored: Tensor, clean: Tensor) -> Tensor:
 
 def _weighted(image: Tensor, red: float, green: float, blue: float) -> Tensor:
     return (image[0:1] * red).add_(image[1:2], alpha=green).add_(image[2:3], alpha=blue)
+
+
+def as_scored(protocol: Protocol, restored: Tensor, clean: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """The images as the metrics get them."""
+    device = restored.device if restored.is_cuda else torch.device("cpu")
+    if clean is None or restored.shape == clean.shape:  # otherwise it must have come from a prepared input
+        restored = protocol.crop(restored)
+    restored = restored.detach().to(device, torch.float32).contiguous()
+    if not restored.sum().isfinite():
+        raise UnmurkError("The restored image holds NaN or infinite values")
+    restored = restored.clamp(0, 1)
+    if clean is None:
+        return quantised(restored, 255), None  # the no-reference models were fitted to 8-bit photos
+    clean = protocol.prepare(clean.to(device, torch.float32)).contiguous()
+    if restored.shape != clean.shape:
+        advice = f" once resized, as '{protocol.name}' does to inputs. The protocol 'y' keeps the size"
+        raise UnmurkError(
+            f"The restored image is {_size(restored)}, but the clean one is {_size(clean)}"
+            + (advice if protocol.resized else "")
+        )
+    if protocol.gt_mean:
+        restored = match_mean(restored, clean)
+    return round_pair(restored, clean) if protocol.rounding == "all" else (restored, clean)
+
+
+def _size(image: Tensor) -> str:
+    return f"{image.shape[2]}×{image.shape[1]}" + ("" if len(image) == 3 else f" with {len(image)} channels")

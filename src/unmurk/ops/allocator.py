@@ -1,18 +1,13 @@
-"""Lets the process reuse freed tensors' memory on the CPU, as PyTorch's own allocator does on a GPU.
+"""Lets one pass of a net reuse its freed tensors' memory on the CPU, as PyTorch's own allocator does on a GPU.
 
-glibc hands every large block back to the system when it is freed, so each new activation is faulted in and zeroed
-page by page. On a large image that takes longer than the arithmetic.
+The system takes back every large block that is freed, so each new activation is faulted in and zeroed page by page.
+On a large image that takes longer than the arithmetic.
 """
 
-import ctypes
-import os
-import platform
-import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,27 +18,6 @@ LARGE = 2**22
 """Bytes from which an operator's output comes from the pool."""
 
 _CACHE_LINE = 64
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from malloc.h
-
-
-def _tune_malloc(parameter: int, value: int) -> None:
-    """Unless the user has tuned it through its own variables."""
-    tuned = {"MALLOC_MMAP_MAX_", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"} & set(os.environ)
-    if not tuned and (glibc := _glibc()):
-        glibc.mallopt(parameter, value)
-
-
-@cache
-def _glibc() -> Any:
-    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-
-
-@cache
-def reuse_freed_memory() -> None:
-    """Keep all blocks on the heap."""
-    _tune_malloc(_M_MMAP_MAX, 0)
-    _tune_malloc(_M_MMAP_THRESHOLD, 2**24)  # in force only under `pooled_outputs`
-    _tune_malloc(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 class _Slab:
@@ -66,36 +40,27 @@ class _Slab:
         return None
 
 
-_slabs: list[_Slab] = []
-_lock = threading.Lock()
-_pooling = ContextVar("pooling", default=False)
+_pool: ContextVar[list[_Slab] | None] = ContextVar("pool", default=None)
 
 
 @contextmanager
 def pooled_outputs() -> Iterator[None]:
-    """Have `pooled` lend from slabs, and let other large blocks go back to the system.
-
-    glibc cannot refill the hole that an aligned block leaves with another of the same size, so a heap of a few large
-    activations grows to three times their sum. This suits a net whose large tensors nearly all come from our operators.
-    """
-    reuse_freed_memory()
-    token = _pooling.set(True)
-    _tune_malloc(_M_MMAP_MAX, 65536)
+    """Have `pooled` lend from slabs, which are freed afterwards. For a net whose large tensors are mostly ours."""
+    token = _pool.set([])
     try:
         yield
     finally:
-        _tune_malloc(_M_MMAP_MAX, 0)
-        _pooling.reset(token)
+        _pool.reset(token)
 
 
 def pooled(like: Tensor, *shape: int) -> Tensor:
     """`like.new_empty(shape)`, for an operator's output."""
-    if not _pooling.get() or not like.is_cpu or (size := torch.Size(shape).numel() * like.itemsize) < LARGE:
+    slabs = _pool.get()
+    if slabs is None or not like.is_cpu or (size := torch.Size(shape).numel() * like.itemsize) < LARGE:
         return like.new_empty(shape)
     rounded = -(-size // _CACHE_LINE) * _CACHE_LINE
-    with _lock:
-        array = next((array for slab in _slabs if (array := slab.lend(rounded)) is not None), None)
-        if array is None:
-            _slabs[:] = [*(slab for slab in _slabs if slab.tenants), _Slab(rounded)]  # the empty ones are too small
-            array = _slabs[-1].lend(rounded)
+    array = next((array for slab in slabs if (array := slab.lend(rounded)) is not None), None)
+    if array is None:
+        slabs[:] = [*(slab for slab in slabs if slab.tenants), _Slab(rounded)]  # the empty ones are too small
+        array = slabs[-1].lend(rounded)
     return torch.from_numpy(array)[:size].view(like.dtype).view(shape)

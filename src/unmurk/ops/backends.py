@@ -46,7 +46,7 @@ def use_backend(name: str | None) -> Iterator[None]:
 
 
 def is_plain() -> bool:
-    """Whether nets should run in their plain form: reference operators on NCHW tensors."""
+    """Whether nets should run in their plain form: reference operators, and nothing fused."""
     return _forced == "reference"
 
 

@@ -1,6 +1,6 @@
-"""The two matrix products of channel attention.
+"""FA-Mamba's matrix products over channels.
 
-In CPU inference they run as 1×1 convolutions, which on AMD processors are twice as fast as torch's matrix product.
+Where they can, they run as 1×1 convolutions, which on AMD processors are twice as fast as torch's matrix product.
 """
 
 import torch
@@ -9,6 +9,11 @@ from torch.nn import functional as F
 from torch.nn.grad import conv2d_weight
 
 from unmurk.ops.backends import is_plain
+
+
+def project_tokens(tokens: Tensor, weight: Tensor) -> Tensor:
+    """`F.linear(tokens, weight)` on (N, L, C)."""
+    return F.conv2d(tokens.unsqueeze(1).permute(0, 3, 1, 2), weight[:, :, None, None]).permute(0, 2, 3, 1).squeeze(1)
 
 
 def correlate_channels(a: Tensor, b: Tensor) -> Tensor:

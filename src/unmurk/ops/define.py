@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from unmurk.errors import UnmurkError
 from unmurk.ops.allocator import pooled
 
 # The low-level interface: `torch.library.custom_op` imports the compiler on first call, a second of start-up.
@@ -75,8 +76,21 @@ def fused_operator(
         lambda backend, grad, *inputs: [empty_like(x) for x in inputs[:tensor_count]],
         lib=_library,
     )
+    refuse_second_derivatives(f"{name}_backward", _library)
     torch.library.register_autograd(f"unmurk::{name}", differentiate, setup_context=remember, lib=_library)
     return getattr(torch.ops.unmurk, name).default
+
+
+def refuse_second_derivatives(backward_operator: str, library: torch.library.Library) -> None:
+    """Autograd would otherwise take a backward kernel for a constant, and give a wrong result."""
+
+    def refuse(*_: Any) -> None:
+        cure = "Set UNMURK_BACKEND=reference, which runs the nets in plain PyTorch"
+        raise UnmurkError(
+            f"The kernel {backward_operator} has no derivative, which second-order gradients need. {cure}"
+        )
+
+    torch.library.register_autograd(f"unmurk::{backward_operator}", refuse, lib=library)
 
 
 def empty_like(x: Tensor, *_: Any) -> Tensor:

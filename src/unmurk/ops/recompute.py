@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from unmurk.ops.backends import is_plain, is_traced
+from unmurk.ops.backends import is_traced
 
 
 def checkpoint(function: Callable[..., Tensor], *inputs: Tensor, random: bool) -> Tensor:
@@ -19,6 +19,6 @@ def feed_recomputed(layer: nn.Module, cheap: Callable[..., Tensor], *inputs: Ten
 
     A convolution is not rerun: recomputation stops once its input is there.
     """
-    if not torch.is_grad_enabled() or is_plain() or is_traced():
+    if not torch.is_grad_enabled() or is_traced():
         return layer(cheap(*inputs))
     return checkpoint(lambda *tensors: layer(cheap(*tensors)), *inputs, random=False)

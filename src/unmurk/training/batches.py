@@ -4,6 +4,8 @@ import math
 import signal
 from collections.abc import Generator
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, default_collate
 
+from unmurk import discovery
 from unmurk.architecture import as_fractions
 from unmurk.errors import UnmurkError
 from unmurk.training.randomness import Stream, seed_generators
@@ -92,7 +95,7 @@ def stream(batches: Batches, iterations: range, workers: int, pin_memory: bool) 
         num_workers=workers,
         collate_fn=_as_it_is,
         pin_memory=pin_memory,
-        worker_init_fn=_leave_signals_to_the_trainer,
+        worker_init_fn=partial(_start_worker, discovery.loaded_paths),
     )
     running = iter(loader)
     try:
@@ -109,7 +112,8 @@ def _as_it_is(batch: Any) -> Any:
     return batch
 
 
-def _leave_signals_to_the_trainer(worker: int) -> None:
-    """Terminals and schedulers signal every process of a job, and a worker that died would stop the last save."""
+def _start_worker(plugins: list[Path], worker: int) -> None:
+    discovery.catch_up(plugins)
+    # Terminals and schedulers signal every process of a job, and a worker that died would stop the last save.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from unmurk.architecture import spelled_out
+from unmurk.architecture.building import spelled_out
 from unmurk.config.types import Options
 from unmurk.errors import UnmurkError
 from unmurk.evaluation.results import Results
@@ -19,10 +19,14 @@ def weights_file(run_folder: Path, label: int | str) -> Path:
 
 
 class Checkpoints:
-    def __init__(self, model: Safeguards, options: Options, run_folder: Path, crop_size: int | None) -> None:
+    def __init__(
+        self, model: Safeguards, options: Options, run_folder: Path, crop_size: int | None, mode: str | None
+    ) -> None:
         self.model, self.run_folder = model, run_folder
         self.network = spelled_out(options.plain()["network_g"], model.scored_net)
-        self.details = {"crop_size": crop_size, "ema": "net_g_ema" in model.networks}
+        self.details = {"crop_size": crop_size, "ema": "net_g_ema" in model.networks} | (
+            {"inference": mode} if mode else {}
+        )
 
     def save(self, iteration: int) -> None:
         for name, net in self.model.networks.items():
@@ -39,6 +43,7 @@ class Checkpoints:
         metric = results.names[0]
         score, sign = results.mean()[metric], 1 if results.higher_is_better(metric) else -1
         contest = {"dataset": dataset, "images": len(results.images), "protocol": results.protocol, "metric": metric}
+        contest |= {} if results.mode == "whole" else {"mode": results.mode}
         with suppress(UnmurkError, KeyError):  # no readable best yet
             best = load_weights(weights_file(self.run_folder, "best")).details
             if best["validation"] == contest and sign * score <= sign * best["score"]:

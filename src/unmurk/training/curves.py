@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
-from unmurk.files import atomic_path
+from unmurk.support.files import atomic_path
 
 History = dict[str, dict[int, float]]
 """Series name -> iteration -> value."""

@@ -1,7 +1,5 @@
 """A run's folder: who may use it, what happens to an earlier one, and the record of how the run was started."""
 
-import errno
-import os
 import shlex
 import sys
 import time
@@ -11,12 +9,13 @@ from itertools import count
 from pathlib import Path
 
 import torch
+from filelock import FileLock, Timeout
 
 from unmurk.config import plain_yaml
 from unmurk.config.types import Options
-from unmurk.environment import describe_environment
 from unmurk.errors import UnmurkError
-from unmurk.files import write_atomically
+from unmurk.support.environment import describe_environment
+from unmurk.support.files import write_atomically
 from unmurk.training import distributed
 from unmurk.training.logs import logger
 
@@ -25,23 +24,13 @@ OPTIONS_FILE = "options.yml"
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Keep other processes out of `folder`. The lock ends with this process, and its workers do not inherit it."""
+    """Keep other processes out of `folder`."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with folder.with_name(f".{folder.name}.lock").open("ab") as lock:
-        try:
-            if sys.platform == "win32":
-                import msvcrt
-
-                msvcrt.locking(lock.fileno(), msvcrt.LK_NBLCK, 1)
-            else:
-                os.lockf(lock.fileno(), os.F_TLOCK, 0)
-        except OSError as error:
-            if error.errno in (errno.EACCES, errno.EAGAIN):
-                raise UnmurkError(
-                    f"Another process is using {folder}. Stop it, or give this run another name."
-                ) from None
-            logger.warning(f"This file system has no locks ({error.strerror}): start no second run in {folder}")
-        yield
+    try:
+        with FileLock(folder.with_name(f".{folder.name}.lock"), timeout=0):
+            yield
+    except Timeout:
+        raise UnmurkError(f"Another process is using {folder}. Stop it, or give this run another name.") from None
 
 
 def set_aside(folder: Path) -> None:

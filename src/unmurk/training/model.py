@@ -11,11 +11,11 @@ from basicsr.models.sr_model import SRModel
 from torch import Tensor, nn
 
 from unmurk.architecture import run_padded, traits_of
+from unmurk.discovery.registry import MODELS
 from unmurk.errors import UnmurkError
-from unmurk.registry import MODELS
+from unmurk.optimization.optimizers import build_optimizer
 from unmurk.training.batches import to_device
 from unmurk.training.ema import ramped
-from unmurk.training.optimizers import build_optimizer
 from unmurk.training.safeguards import Safeguards
 
 HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}

@@ -15,11 +15,11 @@ from torch.optim import Optimizer
 from unmurk.architecture import run_padded, traits_of
 from unmurk.config.types import Train
 from unmurk.errors import UnmurkError
+from unmurk.optimization.optimizers import build_optimizer, load_moments
 from unmurk.training import distributed
 from unmurk.training.ema import Buffers, MovingAverage
 from unmurk.training.guard import StepGuard
 from unmurk.training.logs import logger
-from unmurk.training.optimizers import build_optimizer, load_moments
 from unmurk.training.pretrained import load_pretrained
 from unmurk.training.schedule import Schedule
 

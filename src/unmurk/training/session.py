@@ -1,21 +1,19 @@
 """What training and testing share: the process group, the log, datasets and the model in BasicSR's terms."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
-from types import ModuleType
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from basicsr.data import build_dataset
 
 from unmurk.config.types import Dataset, Options, phase_of
 from unmurk.discovery import describe
+from unmurk.discovery.registry import MODELS
 from unmurk.errors import UnmurkError
-from unmurk.registry import MODELS
 from unmurk.training import distributed
 from unmurk.training.logs import RunLog, run_log
 from unmurk.training.model import RestorationModel
@@ -87,15 +85,6 @@ def make_model(opt: dict[str, Any]) -> Safeguards:
     seed_generators(opt["manual_seed"], Stream.WEIGHTS)
     with _blamed_on(f"{opt['model_type']} with the net {opt['network_g']['type']}"):
         return safeguarded(opt["model_type"])(deepcopy(opt))
-
-
-def handing_over(
-    pipeline: ModuleType, parts: Mapping[str, Any], **functions: Callable[..., Any]
-) -> AbstractContextManager[Any]:
-    """Rebind functions that no registry reaches in one of BasicSR's pipelines. Those in `parts` return their part."""
-    constants: dict[str, Any] = {name: lambda *_, _part=part, **__: _part for name, part in parts.items()}
-    constants |= functions
-    return patch.multiple(pipeline, **constants)
 
 
 @contextmanager

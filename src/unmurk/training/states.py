@@ -19,7 +19,7 @@ from typing import Any
 import torch
 
 from unmurk.errors import UnmurkError
-from unmurk.files import write_atomically
+from unmurk.support.files import write_atomically
 from unmurk.training.logs import logger
 from unmurk.training.pretrained import read_tensors
 

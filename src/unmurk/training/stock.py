@@ -10,8 +10,8 @@ from basicsr.models.sr_model import SRModel
 from torch import Tensor, nn
 
 from unmurk.architecture import run_padded, traits_of
+from unmurk.discovery.registry import MODELS
 from unmurk.errors import UnmurkError
-from unmurk.registry import MODELS
 from unmurk.training.safeguards import Safeguards
 from unmurk.training.states import save_tensors
 

@@ -81,6 +81,7 @@ class Supervisor:
             "position": self.plan.position_after(self.iteration),
             "fingerprint": self.fingerprint,
             "model": self.model.state_dict(),
+            "inference": self.checkpoints.details.get("inference"),
             "history": self.reporter.history,
         }
         save_state(state, self.folder / "training_states", self.options.logger.keep_checkpoints)
@@ -98,7 +99,10 @@ class Supervisor:
             return self.folder / "visualization" / validator.name / f"{name}_{self.iteration}.png"
 
         results = validator.run(
-            self.model, image_file if self.options.val.save_img else None, lambda: bool(self.stop.number)
+            self.model,
+            self.checkpoints.details,
+            image_file if self.options.val.save_img else None,
+            lambda: bool(self.stop.number),
         )
         if results is None:
             self._save_and_stop(self.stop.agreed())

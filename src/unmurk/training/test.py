@@ -1,23 +1,20 @@
-"""Scoring weights through BasicSR's `test_pipeline`."""
+"""`unmurk test`: scoring weights on the test sets of an option file."""
 
 from contextlib import ExitStack
-from importlib import import_module
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
-from unmurk.architecture import without_files
+from unmurk.architecture.building import without_files
 from unmurk.config import plain_yaml
-from unmurk.config.types import Dataset, Options, Part
+from unmurk.config.types import Dataset, Options, Part, Validation
 from unmurk.errors import UnmurkError
 from unmurk.training import distributed
 from unmurk.training.checkpoints import weights_file
 from unmurk.training.folder import OPTIONS_FILE, locked, record_start, set_aside
 from unmurk.training.logs import RunLog, logger
 from unmurk.training.safeguards import Safeguards
-from unmurk.training.session import basicsr_options, handing_over, make_dataset, make_model, session
+from unmurk.training.session import basicsr_options, make_dataset, make_model, session
 from unmurk.training.validation import Validator
-from unmurk.weights import FOREIGN_ARCHITECTURE, find_weights, load_weights
+from unmurk.weights import FOREIGN_ARCHITECTURE, Weights, find_weights, load_weights
 
 
 def test(options: Options, launcher: str | None) -> None:
@@ -26,33 +23,14 @@ def test(options: Options, launcher: str | None) -> None:
     with session(options, launcher) as log, ExitStack() as cleanup:
         sets = _sets_to_score(options)
         validators = [Validator(make_dataset(key, dataset, options), options) for key, dataset in sets.items()]
-        options = _with_weights(options, choose_weights(options))
-        opt = basicsr_options(options, folder, is_train=False)
-        model = make_model(opt)
+        weights = load_weights(choose_weights(options))
+        options = _with_weights(options, weights)
+        model = make_model(basicsr_options(options, folder, is_train=False))
         distributed.on_first(lambda: cleanup.enter_context(locked(folder)))
         distributed.on_first(lambda: _open_folder(folder, options, log))
-
-        def validation(loader: Any, current_iter: str, tb_logger: None, save_img: bool) -> None:
-            validator = next(each for each in validators if each.dataset is loader.dataset)
-            _score(validator, model, folder, options.val.suffix, save_img)
-
-        pipeline = import_module("basicsr.test")
-        opt["datasets"] = {key: validator.dataset.opt for key, validator in zip(sets, validators, strict=True)}
-        datasets = {validator.name: validator.dataset for validator in validators}
-        parts = {
-            "parse_options": (opt, None),
-            "make_exp_dirs": None,
-            "get_env_info": f"Writing to {folder.resolve()}",
-            "dict2str": f"Scoring the weights {options.path.pretrain_network_g}",
-            "build_model": SimpleNamespace(validation=validation),
-        }
-        with handing_over(
-            pipeline,
-            parts,
-            build_dataset=lambda dataset_opt: datasets[dataset_opt["name"]],
-            build_dataloader=lambda dataset, *_, **__: SimpleNamespace(dataset=dataset),
-        ):
-            pipeline.test_pipeline(str(Path.cwd()))
+        logger.info(f"Scoring the weights {weights.path}, and writing to {folder.resolve()}")
+        for validator in validators:
+            _score(validator, model, weights, folder, options.val)
 
 
 def _sets_to_score(options: Options) -> dict[str, Dataset]:
@@ -89,11 +67,10 @@ def _roots(dataset: Dataset) -> dict[str, Path]:
     return {key: Path(str(value)).resolve() for key, value in dataset.undeclared.items() if key.startswith("dataroot")}
 
 
-def _with_weights(options: Options, path: Path) -> Options:
+def _with_weights(options: Options, weights: Weights) -> Options:
     """Our weights name their own architecture, which wins: the run may have overridden its option file's."""
-    options = options.model_copy(deep=True)
+    options, path = options.model_copy(deep=True), weights.path
     options.path.pretrain_network_g = str(path)
-    weights = load_weights(path)
     if weights.network["type"] != FOREIGN_ARCHITECTURE:
         logger.info(f"{path} holds {weights.network}, from iteration {weights.details.get('iteration', 'unknown')}")
         options.network_g = Part.model_validate(without_files(weights.network))
@@ -106,11 +83,11 @@ def _open_folder(folder: Path, options: Options, log: RunLog) -> None:
     log.write_to(folder, f"test_{options.name}")
 
 
-def _score(validator: Validator, model: Safeguards, folder: Path, suffix: str | None, save_img: bool) -> None:
+def _score(validator: Validator, model: Safeguards, weights: Weights, folder: Path, val: Validation) -> None:
     def image_file(name: str) -> Path:
-        return folder / "visualization" / validator.name / (f"{name}_{suffix}.png" if suffix else f"{name}.png")
+        return folder / "visualization" / validator.name / (f"{name}_{val.suffix}.png" if val.suffix else f"{name}.png")
 
-    results = validator.run(model, image_file if save_img else None)
+    results = validator.run(model, weights.details, None if val.save_img is False else image_file)
     if results and distributed.rank() == 0:
         results.write_json(folder / f"{validator.name}.json")
         results.write_csv(folder / f"{validator.name}.csv")

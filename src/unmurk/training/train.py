@@ -6,11 +6,11 @@ parts in place of the ones it would make, and runs its own loop.
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -19,8 +19,8 @@ from unmurk.architecture import traits_of
 from unmurk.config import plain_yaml
 from unmurk.config.types import Options
 from unmurk.errors import UnmurkError
-from unmurk.files import PARTIAL_PREFIX
-from unmurk.progress import track
+from unmurk.support.files import PARTIAL_PREFIX
+from unmurk.support.progress import track
 from unmurk.training import distributed
 from unmurk.training.batches import Batches, Plan, SampleError, stream
 from unmurk.training.changes import check_changes, fingerprint
@@ -29,11 +29,12 @@ from unmurk.training.folder import locked, record_start, set_aside
 from unmurk.training.logs import RunLog, logger
 from unmurk.training.model import RestorationModel
 from unmurk.training.reporter import Reporter
-from unmurk.training.session import basicsr_options, handing_over, make_dataset, make_model, session
+from unmurk.training.session import basicsr_options, make_dataset, make_model, session
 from unmurk.training.signals import Stopped, StopRequest
 from unmurk.training.states import State, list_states, load_newest_state, load_state
 from unmurk.training.supervisor import Supervisor
 from unmurk.training.validation import Validator
+from unmurk.weights import find_weights, load_weights
 
 
 def train(options: Options, launcher: str | None, auto_resume: bool, accept_changes: bool) -> int:
@@ -66,6 +67,8 @@ def train(options: Options, launcher: str | None, auto_resume: bool, accept_chan
             opt["path"] = {key: value for key, value in opt["path"].items() if not key.startswith("pretrain_network")}
         model = make_model(opt)
         _ask_for_frames(dataset, model)
+        crop_size = _crop_size(dataset, dataset_options.undeclared)
+        checkpoints = Checkpoints(model, options, folder, crop_size, _mode(options, state))
         if state:
             _load(model, state.pop("model"))
 
@@ -74,7 +77,6 @@ def train(options: Options, launcher: str | None, auto_resume: bool, accept_chan
         tensorboard = _open_tensorboard(opt, plan.start_iteration, cleanup) if is_first else None
         history = state.get("history", {}) if state else {}
         reporter = Reporter(plan, total, history, folder / "curves.png" if is_first else None, tensorboard)
-        checkpoints = Checkpoints(model, options, folder, _crop_size(dataset, dataset_options.undeclared))
         stop = cleanup.enter_context(StopRequest())
         supervisor = Supervisor(resolved, folder, plan, maths, model, checkpoints, validators, reporter, stop)
 
@@ -112,7 +114,7 @@ def _run_pipeline(opt: dict[str, Any], supervisor: Supervisor, loader: Iterator[
         **dict.fromkeys(["make_exp_dirs", "mkdir_and_rename", "copy_opt_file", "init_tb_loggers"]),
     }
     try:
-        with handing_over(pipeline, parts):
+        with _handing_over(pipeline, parts):
             pipeline.train_pipeline(str(Path.cwd()))
     except Stopped as stopped:
         return stopped.exit_status
@@ -122,13 +124,34 @@ def _run_pipeline(opt: dict[str, Any], supervisor: Supervisor, loader: Iterator[
     return 0
 
 
+@contextmanager
+def _handing_over(pipeline: ModuleType, parts: dict[str, Any]) -> Iterator[None]:
+    """Have the pipeline's functions of these names, which no registry reaches, return the finished parts."""
+    own = {name: getattr(pipeline, name) for name in parts}
+    vars(pipeline).update({name: lambda *_, _part=part, **__: _part for name, part in parts.items()})
+    try:
+        yield
+    finally:
+        vars(pipeline).update(own)
+
+
+def _mode(options: Options, state: State | None) -> str | None:
+    """The mode to store in the weights: that of the options, or else the one that the run started with."""
+    if options.val.mode != "auto":
+        return options.val.mode
+    if state:
+        return state.get("inference")
+    start = options.path.pretrain_network_g
+    return load_weights(find_weights(start)).details.get("inference") if start else None
+
+
 def _ask_for_frames(dataset: Any, model: Any) -> None:
     """A net that judges whole frames in use must see them in training."""
     side = traits_of(model.scored_net).frame_side
     if side and not (isinstance(model, RestorationModel) and hasattr(dataset, "give_frames")):
         raise UnmurkError(
             "This net needs the frame around each crop. Train it with model_type: RestorationModel, "
-            "on a PairedDataset, SyntheticDataset or MixedDataset"
+            "on one of unmurk's datasets or another with the method `give_frames`"
         )
     if side:
         dataset.give_frames(side)

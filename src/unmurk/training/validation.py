@@ -1,7 +1,6 @@
 """Scoring a net on a set, in validation and in tests. Each image goes to exactly one rank."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +17,8 @@ from unmurk.evaluation.results import Results
 from unmurk.images import to_array, write_image
 from unmurk.inference.memory import memory_budget, room_in_cgroups
 from unmurk.inference.restorer import Restorer
-from unmurk.inference.tiling import SMALLEST_TILE
 from unmurk.metrics.scoring import Scorer
-from unmurk.progress import track
+from unmurk.support.progress import track
 from unmurk.training import distributed
 from unmurk.training.batches import SampleError, load_sample, to_device
 from unmurk.training.logs import logger
@@ -43,18 +41,23 @@ class Validator:
         """Input, output and target side by side, for the first few images of the last pass."""
 
     def run(
-        self, model: Safeguards, image_file: Callable[[str], Path] | None, give_up: Callable[[], bool] = lambda: False
+        self,
+        model: Safeguards,
+        details: Mapping[str, Any],
+        image_file: Callable[[str], Path] | None,
+        give_up: Callable[[], bool] = lambda: False,
     ) -> Results | None:
-        """Score `model` and log the means. `image_file` says where an output is saved. None if a rank gave up."""
+        """Score `model` as `restore` would run weights with these `details`, and log the means.
+
+        `image_file` says where an output is saved. The result is None if a rank gave up.
+        """
         for buffer in model.scored_net.buffers():
             distributed.copy_from_first(buffer)  # rank 0's statistics are the ones that get saved
         results = Results.of(self.scorer, self.options.name, self.dataset.opt.get("benchmark"))
         mine = range(distributed.rank(), len(self.dataset), distributed.world_size())
-        max_pixels = (
-            self.options.val.max_pixels or _free_memory(model.device) // traits_of(model.scored_net).bytes_per_pixel
-        )
-        tiled = 0
+        modes = []
         with model.evaluating():
+            restorer = self._restorer(model, details)
             for index in track(mine, self.name) if distributed.rank() == 0 else mine:
                 if give_up():
                     break
@@ -62,64 +65,71 @@ class Validator:
                 sample = load_sample(self.dataset, index)
                 name = sample.get("name") or Path(sample.get("lq_path", str(index))).stem
                 try:
-                    tiled += self._score(model, sample, name, max_pixels, results, image_file)
+                    modes.append(self._score(restorer, sample, name, results, image_file))
                 except UnmurkError as error:
                     raise SampleError(f"Image {name} of the set '{self.name}': {error}") from error
 
-        shares = distributed.gather((results.images, tiled))
+        shares = distributed.gather((results.images, modes))
         if sum(len(images) for images, _ in shares) < len(self.dataset):
             return None
         results.images = [shares[i % len(shares)][0][i // len(shares)] for i in range(len(self.dataset))]
-        if tiled := sum(count for _, count in shares):
-            note = f"{tiled} of the images had over {max_pixels:,} pixels and were restored in tiles"
+        modes = [mode for _, share in shares for mode in share]
+        results.mode = ", ".join(sorted(set(modes)))
+        if restorer.details.get("inference") != "tiled" and (tiled := sum(mode.startswith("tiled") for mode in modes)):
+            note = f"{tiled} of the images had over {restorer.pixels_that_fit:,} pixels and were restored in tiles"
             results.description += f"; {note}"
             logger.warning(f"{self.name}: {note}. That changes their scores: see val.max_pixels")
         self._log(results)
         return results
 
+    def _restorer(self, model: Safeguards, details: Mapping[str, Any]) -> Restorer:
+        val, net = self.options.val, model.scored_net
+        mode, max_pixels = self.dataset.opt.get("mode") or val.mode, val.max_pixels
+        if mode != "auto":
+            details = {**details, "inference": mode}
+            max_pixels = max_pixels or _free_memory(model.device) // traits_of(net).bytes_per_pixel
+        return Restorer(
+            net, details, device=model.device, ensemble=val.ensemble, max_pixels=max_pixels, forward=model.restore
+        )
+
     def _score(
         self,
-        model: Safeguards,
+        restorer: Restorer,
         sample: dict[str, Any],
         name: str,
-        max_pixels: int,
         results: Results,
         image_file: Callable[[str], Path] | None,
-    ) -> bool:
-        """Add one image to `results`, and say whether it needed tiles."""
-        degraded = self.scorer.protocol.prepare(to_device(sample["lq"], model.device))
-        clean = to_device(sample["gt"], model.device) if "gt" in sample else None
-        too_large = degraded[0].numel() > max_pixels
-        restored = _in_tiles(model, degraded, max_pixels) if too_large else model.restore(degraded[None])[0]
+    ) -> str:
+        """Add one image to `results`, and return its mode."""
+        protocol = self.scorer.protocol
+        degraded = protocol.prepare(to_device(sample["lq"], restorer.device))
+        clean = to_device(sample["gt"], restorer.device) if "gt" in sample else None
+        # Some modes round along the way, so they get the file's own integers, as from `restore`.
+        restored = restorer.unrounded(sample["lq"] if sample["lq"].shape == degraded.shape else degraded)
         results.add(name, self.scorer.score(restored, clean), sample.get("subset"), sample.get("gt_path"))
         if image_file:
             depth = np.uint16 if sample["lq"].dtype == torch.uint16 else np.uint8
-            write_image(image_file(name), to_array(restored, self.scorer.protocol.saved_dtype(np.dtype(depth))))
+            write_image(image_file(name), to_array(restored, protocol.saved_dtype(np.dtype(depth))))
         if len(results.images) <= PREVIEWS:
             self.previews[name] = _side_by_side(degraded, restored, clean)
-        return too_large
+        return restorer.describe(*degraded.shape[1:])
 
     def _log(self, results: Results) -> None:
         for subset in (None, *results.subsets):
             means = ", ".join(f"{metric} {value:.4f}" for metric, value in results.mean(subset).items())
             where = f"{self.name}/{subset}" if subset else self.name
             logger.info(
-                f"Scores on {where} ({len(results.select(subset))} images, protocol {results.protocol}): "
-                f"{means or 'none, for lack of clean images'}"
+                f"Scores on {where} ({len(results.select(subset))} images, mode {results.mode}, "
+                f"protocol {results.protocol}): {means or 'none, for lack of clean images'}"
             )
 
 
 def _free_memory(device: torch.device) -> int:
-    """Papers score whole images, so unlike `restore`, this uses all the memory that is safe."""
+    """All that is safe, which is more than `restore` takes: papers score whole images, however large."""
     if device.type == "cuda":
         torch.cuda.empty_cache()
         return memory_budget(device)
     return int(0.7 * min([psutil.virtual_memory().available, *room_in_cgroups()])) // distributed.world_size()
-
-
-def _in_tiles(model: Safeguards, degraded: Tensor, max_pixels: int) -> Tensor:
-    restorer = Restorer(model.scored_net, device=model.device, tile=max(SMALLEST_TILE, math.isqrt(max_pixels)))
-    return torch.from_numpy(restorer(degraded.permute(1, 2, 0).cpu().numpy())).permute(2, 0, 1).to(model.device)
 
 
 def _side_by_side(degraded: Tensor, restored: Tensor, clean: Tensor | None) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor
 from unmurk.evaluation.folders import Outputs
 from unmurk.evaluation.report import pictures
 from unmurk.evaluation.results import ImageScores, Results
+from unmurk.metrics.pixels import as_scored
 from unmurk.metrics.scoring import Scorer
 
 WORST_CASES = 5
@@ -37,7 +38,7 @@ def draw_cases(results: Results, outputs: Outputs, scorer: Scorer) -> list[Case]
     cases = []
     for index, rank in choose_cases(results).items():
         sample = outputs[index]
-        restored, clean = scorer.as_scored(sample.restored, sample.clean)
+        restored, clean = as_scored(scorer.protocol, sample.restored, sample.clean)
         degraded = outputs.degraded(index)
         sides = {
             "degraded": None if degraded is None else scorer.protocol.prepare(degraded),

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from unmurk.ops.backends import choose, is_plain
+from unmurk.ops.backends import choose
 from unmurk.ops.define import channels_to_last, channels_to_second, empty_like, fused_operator, require_channels
 
 from . import reference
@@ -16,6 +16,5 @@ def channel_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
     require_channels(x, weight.shape[0])
     backend = choose(x, OFFERED)
     if backend == "reference":
-        normed = reference.channel_norm(x, weight, bias, eps)
-        return normed.contiguous() if is_plain() else normed
+        return reference.channel_norm(x, weight, bias, eps)
     return channels_to_second(_fused(backend, channels_to_last(x), weight, bias, eps))

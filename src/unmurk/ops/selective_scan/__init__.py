@@ -7,8 +7,8 @@ from importlib import import_module
 import torch
 from torch import Tensor
 
-from unmurk.complexity import declare_cost
 from unmurk.ops.backends import choose
+from unmurk.ops.cost import declare_cost
 
 from . import reference
 from .operator import fused_scan

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from unmurk.ops.define import empty_like
+from unmurk.ops.define import empty_like, refuse_second_derivatives
 from unmurk.ops.selective_scan.reference import CHUNK, STATES
 
 _MODULE_OF = {"numba": "cpu", "triton": "gpu", "torch": "vectorised"}
@@ -65,5 +65,6 @@ _library.impl("selective_scan_backward", _backward, "CompositeExplicitAutograd")
 torch.library.register_fake("unmurk::selective_scan", _forward_shapes, lib=_library)
 torch.library.register_fake("unmurk::selective_scan_backward", _backward_shapes, lib=_library)
 torch.library.register_autograd("unmurk::selective_scan", _differentiate, setup_context=_remember, lib=_library)
+refuse_second_derivatives("selective_scan_backward", _library)
 
 fused_scan = torch.ops.unmurk.selective_scan.default

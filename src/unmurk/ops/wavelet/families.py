@@ -9,8 +9,8 @@ import pywt
 import torch
 from torch import Tensor
 
-from unmurk.compat import import_pytorch_wavelets
 from unmurk.errors import UnmurkError, suggest
+from unmurk.support.libraries import import_pytorch_wavelets
 
 # The discrete Meyer wavelet is left out: its inverse is only approximate.
 NAMES = [name for name in pywt.wavelist(kind="discrete") if name != "dmey"]

@@ -6,6 +6,7 @@ Plugins come from the packaged `plugins/` folder, from entry points, and from pa
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import Context, ContextVar
 from functools import cache
 from importlib import import_module, invalidate_caches
 from pathlib import Path
@@ -13,11 +14,11 @@ from pkgutil import iter_modules
 from textwrap import shorten
 from traceback import walk_tb
 
-from unmurk import external
+from unmurk.discovery import external
 from unmurk.errors import UnmurkError
 
 ENTRY_POINT_GROUP = "unmurk.plugins"
-_CALLERS = re.compile(r"(importlib|contextlib|torch|unmurk(?!\.(plugins|external|archs)\.))\b")
+_CALLERS = re.compile(r"(importlib|contextlib|torch|unmurk(?!\.(plugins|discovery\.external|archs)\.))\b")
 
 broken: dict[str, str] = {}
 """The report on each plugin that failed to load, by module name."""
@@ -25,7 +26,12 @@ broken: dict[str, str] = {}
 journal: list[tuple[str, Callable[[], None]]] = []
 """Each registration by a plugin, in order: its module, and the way to undo it."""
 
-_visited: set[Path] = set()
+loaded_paths: list[Path] = []
+
+importing: ContextVar[str] = ContextVar("importing", default="")
+"""The plugin whose import is under way."""
+
+_NETS_ONLY = ("unmurk.plugins.nafnet", "unmurk.plugins.spandrel_bridge")
 
 
 class NameClashError(UnmurkError):
@@ -51,9 +57,13 @@ def load_plugins(paths: Iterable[str | Path], strict: bool = False) -> None:
         raise UnmurkError("\n".join(faults))
 
 
-def _load_path(path: Path, strict: bool = False) -> Iterator[str]:
-    _visited.add(path)
-    external.mount(path)
+def catch_up(paths: Iterable[Path]) -> None:
+    """In a worker, given its parent's `loaded_paths`."""
+    load_plugins([path for path in paths if path not in loaded_paths])
+
+
+def _load_path(path: Path, strict: bool) -> Iterator[str]:
+    loaded_paths.append(path)
     invalidate_caches()  # the file may be newer than Python's listing of its folder
     if path.is_dir() and not (path / "__init__.py").exists():
         modules = dict(_modules_in(external.package_of(path), path))
@@ -78,27 +88,23 @@ def _load_path(path: Path, strict: bool = False) -> Iterator[str]:
 
 
 @cache
-def load_installed(mentioning: str = "") -> None:
-    """Import the packaged folder's files that hold the word `mentioning`, entry points, and a parent's plugins."""
+def load_installed(with_nets: bool = True) -> None:
+    """Import the packaged folder and the entry points. Our two nets there need torch, which is slow to import."""
     modules: dict[str, Path | str] = {
         module: path
         for folder in import_module("unmurk.plugins").__path__
         for module, path in _modules_in("unmurk.plugins", Path(folder))
-        if not mentioning or path.is_dir() or mentioning.encode() in path.read_bytes()
+        if with_nets or module not in _NETS_ONLY
     }
     for module, source in (modules | dict(_entry_points())).items():
         if module not in broken and _import_plugin(module, source):
             _warn(broken[module])
-    for path in external.mounted():
-        if path not in _visited:
-            for fault in _load_path(path):
-                _warn(fault)
 
 
 def load_built_in(patterns: Sequence[str]) -> None:
     """Import each named module, once. `package.*` stands for every module in the package."""
     for pattern in patterns:
-        _import_matching(pattern)
+        Context().run(_import_matching, pattern)  # so that a plugin being imported does not get the credit
 
 
 @cache
@@ -130,6 +136,7 @@ def _entry_points() -> Iterator[tuple[str, str]]:
 def _import_plugin(module: str, source: Path | str) -> BaseException | None:
     """Import one plugin. If that fails, undo what it registered, note why in `broken`, and return the error."""
     imported, registrations = set(sys.modules), len(journal)
+    token = importing.set(module)
     try:
         import_module(module)
     except (Exception, SystemExit) as error:
@@ -137,6 +144,8 @@ def _import_plugin(module: str, source: Path | str) -> BaseException | None:
             sys.modules.pop(undone, None)  # so that it registers again if something else imports it
         broken[module] = f"The plugin {source} failed to load: {describe(error)}"
         return error
+    finally:
+        importing.reset(token)
     broken.pop(module, None)
     return None
 

@@ -7,8 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 import psutil
 import torch
 
-from unmurk import __version__
-from unmurk.compat import import_opencv
+from unmurk.support.libraries import import_opencv
 
 _LIBRARIES = ("basicsr", "numpy", "numba", "triton", "mamba-ssm", "lmdb", "onnxruntime", "spandrel")
 
@@ -19,7 +18,7 @@ def describe_environment() -> dict[str, str]:
     from mmengine.utils.dl_utils import collect_env
 
     facts = {
-        "unmurk": __version__,
+        "unmurk": version("unmurk"),
         "System": platform.platform(),
         "CPU": f"{torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads in use",
         "Memory": f"{psutil.virtual_memory().total / 2**30:.1f} GiB",

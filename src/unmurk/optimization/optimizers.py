@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from unmurk.errors import UnmurkError, suggest
-from unmurk.training.muon import Muon
+from unmurk.optimization.muon import Muon
 
 OPTIMIZERS = {
     name: entry

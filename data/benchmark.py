@@ -1,4 +1,4 @@
-"""Training crops from 1280×720 PNG pairs, against BasicSR's dataset and its LMDB script."""
+"""`unmurk bench loader`: training crops from 1280×720 PNG pairs, against BasicSR's dataset and its LMDB script."""
 
 import io
 import os
@@ -18,9 +18,10 @@ import torch
 from basicsr.utils.lmdb_util import make_lmdb_from_imgs
 
 from unmurk.bench.timing import Row, best_seconds
-from unmurk.cli import main
+from unmurk.discovery.registry import DATASETS
 from unmurk.images import write_image
-from unmurk.registry import DATASETS
+
+from .preparing import Preparer
 
 PAIRS = 24
 HEIGHT, WIDTH = 720, 1280
@@ -34,10 +35,7 @@ def run() -> Iterator[Row]:
         _write_pairs(root)
         store = root / "ours" / "pairs.lmdb"
 
-        def prepare() -> None:
-            if main(["prepare", "--lq", str(root / "lq"), "--gt", str(root / "gt"), str(store)]):
-                raise RuntimeError("unmurk prepare failed")
-
+        prepare = partial(Preparer(skip_bad=False, tile_jpeg=False).folders, root / "lq", root / "gt", store)
         ours = _seconds_to_build(prepare, store.parent)
         theirs = min(
             _seconds_to_build(partial(_build_with_basicsr, root, parallel), root / "theirs")

@@ -4,22 +4,19 @@ Once BasicSR is imported, each table here is also the table behind its registry 
 registers for both, and restoring a photo need not wait for BasicSR to import.
 """
 
-import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from importlib import import_module
-from importlib.machinery import PathFinder
+from inspect import isclass, isfunction
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from unmurk import discovery
+from unmurk.discovery.basicsr_names import BASICSR_NAMES
 from unmurk.errors import UnmurkError, suggest
 
 Entry = TypeVar("Entry")
-
-_BASICSR_FOLDERS = {"ARCH": "archs", "LOSS": "losses", "DATASET": "data", "METRIC": "metrics", "MODEL": "models"}
-_BASICSR_DECORATOR = re.compile(rb"^@\w+_REGISTRY\.register\((suffix='basicsr')?\)\s+(?:class|def) (\w+)", re.MULTILINE)
 
 
 class Source(NamedTuple):
@@ -29,8 +26,12 @@ class Source(NamedTuple):
     file: str
 
     @classmethod
-    def of(cls, module_globals: Mapping[str, Any]) -> "Source":
-        module, file = module_globals.get("__name__", "__main__"), module_globals.get("__file__")
+    def of(cls, entry: Any) -> "Source":
+        """The module that defines `entry`. A library's class, or an instance, counts for the plugin being imported."""
+        module = entry.__module__
+        if not ((isclass(entry) or isfunction(entry)) and module.startswith(("unmurk.", "basicsr."))):
+            module = discovery.importing.get() or module
+        file = getattr(sys.modules.get(module), "__file__", None)
         return cls(module, str(Path(file).resolve()) if file else module)
 
     @property
@@ -39,7 +40,7 @@ class Source(NamedTuple):
 
     @property
     def is_plugin(self) -> bool:
-        if self.module.startswith(("unmurk.plugins.", "unmurk.external.")):
+        if self.module.startswith(("unmurk.plugins.", "unmurk.discovery.external.")):
             return True
         return not self.module.startswith(("unmurk.", "basicsr."))
 
@@ -54,8 +55,17 @@ class Registry(Mapping[str, Any]):
         self._entries: dict[str, Any] = {}
         self._sources: dict[str, Source] = {}
         self._giving_way: set[str] = set()
+        self._default = ""
+        theirs = BASICSR_NAMES.get(basicsr_name or "", "").split()
+        self._basicsr_sources = dict.fromkeys(theirs, Source("basicsr.", "BasicSR"))
 
-    def register(self, *names: str, gives_way: bool = False) -> Callable[[Entry], Entry]:
+    @property
+    def default(self) -> str:
+        """The name that an option file means when it gives none."""
+        discovery.load_built_in(self.built_in)
+        return self._default
+
+    def register(self, *names: str, gives_way: bool = False, default: bool = False) -> Callable[[Entry], Entry]:
         """Decorator that registers a class or function under `names`, or else under its own name.
 
         `gives_way` is for a built-in whose name people's plugins may have already: such a plugin takes its place.
@@ -68,6 +78,8 @@ class Registry(Mapping[str, Any]):
                 self.add(name, entry)
                 if gives_way:
                     self._giving_way.add(name)
+                if default:
+                    self._default = name
             return entry
 
         return decorate
@@ -75,7 +87,7 @@ class Registry(Mapping[str, Any]):
     def add(self, name: str, entry: Any, suffix: str | None = None) -> None:
         """Register `entry`. The signature is that of BasicSR's `_do_register`, which this replaces."""
         name = f"{name}_{suffix}" if suffix else name
-        source = _caller()
+        source = Source.of(entry)
         if source.is_plugin:
             discovery.load_built_in(self.built_in)
         holder = self._sources.get(name) or (self._basicsr_sources.get(name) if source.is_plugin else None)
@@ -109,23 +121,9 @@ class Registry(Mapping[str, Any]):
     def share_with(self, theirs: Any) -> None:
         """Take in the entries of one of BasicSR's registries, and become the table behind it."""
         for name, entry in theirs:
-            source = Source.of(getattr(sys.modules.get(entry.__module__), "__dict__", {}))
-            self._put(name, entry, source)
+            self._put(name, entry, Source.of(entry))
         theirs._obj_map = self
         theirs._do_register = self.add
-
-    @cached_property
-    def _basicsr_sources(self) -> dict[str, Source]:
-        """BasicSR's names, read from its source because importing it takes seconds."""
-        spec = PathFinder.find_spec("basicsr") if self.basicsr_name else None
-        if not (spec and spec.origin and self.basicsr_name):
-            return {}
-        folder = Path(spec.origin).parent / _BASICSR_FOLDERS[self.basicsr_name.removesuffix("_REGISTRY")]
-        return {
-            name.decode() + ("_basicsr" if suffix else ""): Source(f"basicsr.{folder.name}.{file.stem}", str(file))
-            for file in sorted(folder.glob("*.py"))
-            for suffix, name in _BASICSR_DECORATOR.findall(file.read_bytes())
-        }
 
     def _is_repeat(self, name: str, entry: Any, source: Source) -> bool:
         """Whether the name's own definition runs again, as a notebook's cell or a file imported by two routes does."""
@@ -141,8 +139,7 @@ class Registry(Mapping[str, Any]):
 
     def _discovered(self) -> dict[str, Any]:
         discovery.load_built_in(self.built_in)
-        # Degradations and layouts need no torch, so their commands skip the packaged plugins that are about nets.
-        discovery.load_installed("" if self.basicsr_name else f"{self.kind.upper()}S")
+        discovery.load_installed(with_nets=bool(self.basicsr_name))
         return self._entries
 
     def __getitem__(self, name: str) -> Any:
@@ -153,14 +150,6 @@ class Registry(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._discovered())
-
-
-def _caller() -> Source:
-    """The module that applied a decorator, which need not be the one that defines the class."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__") in (__name__, "basicsr.utils.registry"):
-        frame = frame.f_back
-    return Source.of(frame.f_globals)
 
 
 ARCHITECTURES = Registry("architecture", ["unmurk.archs.*"], "ARCH_REGISTRY")
@@ -175,10 +164,3 @@ MODELS = Registry("model", ["unmurk.training.model"], "MODEL_REGISTRY")
 DEGRADATIONS = Registry("degradation", ["unmurk.data.degradations.*"])
 LAYOUTS = Registry("layout", ["unmurk.data.layouts.*"])
 REGISTRIES = (ARCHITECTURES, LOSSES, DATASETS, METRICS, MODELS, DEGRADATIONS, LAYOUTS)
-
-
-def share_with_basicsr() -> None:
-    registries = import_module("basicsr.utils.registry")
-    for ours in REGISTRIES:
-        if ours.basicsr_name:
-            ours.share_with(getattr(registries, ours.basicsr_name))

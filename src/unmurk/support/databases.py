@@ -21,12 +21,28 @@ def bytes_in_use(environment: Any) -> int:
     return (environment.info()["last_pgno"] + 1) * environment.stat()["psize"]
 
 
+def open_shared(path: Path, **arguments: Any) -> Any:
+    """The process's one environment for this LMDB, whether our datasets ask or BasicSR's."""
+    try:
+        status = (path / "data.mdb").stat()
+        identity = (path.resolve(), status.st_ino)
+        environment = _environments.get(identity) or lmdb.open(
+            str(path), **{"readonly": True, "lock": False} | arguments
+        )
+    except (OSError, lmdb.Error) as error:
+        raise UnmurkError(f"Cannot open the LMDB {path}: {error}") from error
+    if status.st_size < bytes_in_use(environment):  # reading past the end would kill the process
+        raise UnmurkError(f"{path / 'data.mdb'} is cut short. Copy it or prepare it again.")
+    _environments[identity] = environment
+    return environment
+
+
 class Database:
     """An LMDB that no one writes to any more. It can be pickled, for spawned workers."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._file = path.resolve() / "data.mdb"
+        self._folder = path.resolve()
 
     def begin(self) -> Any:
         """A transaction whose values are views of the file, valid until it ends."""
@@ -34,16 +50,7 @@ class Database:
 
     @cached_property
     def _environment(self) -> Any:
-        try:
-            status = self._file.stat()
-            identity = (self._file, status.st_ino)
-            environment = _environments.get(identity) or lmdb.open(str(self._file.parent), readonly=True, lock=False)
-        except (OSError, lmdb.Error) as error:
-            raise UnmurkError(f"Cannot open the LMDB {self.path}: {error}") from error
-        if status.st_size < bytes_in_use(environment):  # reading past the end would kill the process
-            raise UnmurkError(f"{self.path / 'data.mdb'} is cut short. Copy it or prepare it again.")
-        _environments[identity] = environment
-        return environment
+        return open_shared(self._folder)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_environment"}

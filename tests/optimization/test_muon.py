@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from unmurk.training.muon import Muon, orthogonalised
+from unmurk.optimization.muon import Muon, orthogonalised
 
 
 def moved(optimizer, start, gradients, **arguments):

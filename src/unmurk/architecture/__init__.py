@@ -1,0 +1,65 @@
+"""What an architecture declares, and running it at any image size."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import torch
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What an architecture needs from its callers. It declares them as the attribute `traits`."""
+
+    size_multiple: int = 1
+    """Callers pad height and width to a multiple of this, and crop the result."""
+
+    half_precision: bool = False
+    """The output under autocast is as good as in float32."""
+
+    bytes_per_pixel: int = 4096
+    """Peak memory of float32 inference, which decides when an image is cut into tiles."""
+
+    frame_side: int | None = None
+    """Training calls `net(crop, frame, place)`, with a square copy of the whole frame, and gets both restored."""
+
+    piecewise: bool = False
+    """The net has UnmurkNet's methods `tones` and `pieces`, so it takes an image of any size without tiles."""
+
+
+Piece: TypeAlias = tuple[slice, slice, Tensor]
+"""Rows, columns, and the (N, 3, rows, columns) result there."""
+
+
+def traits_of(net: nn.Module) -> Traits:
+    return getattr(net, "traits", Traits())
+
+
+def as_fractions(images: Tensor) -> Tensor:
+    """Unsigned integers as float32 in [0, 1]. Floats stay as they are."""
+    if images.is_floating_point():
+        return images
+    return images.to(torch.float32, memory_format=torch.contiguous_format).div_(torch.iinfo(images.dtype).max)
+
+
+def pad_to_multiple(image: Tensor, multiple: int) -> Tensor:
+    """Reflect the bottom and right edges of (N, C, H, W). Unlike `F.pad`, this takes images smaller than the pad."""
+    for axis in (2, 3):
+        size = image.shape[axis]
+        if multiple == 1 or (not torch.compiler.is_exporting() and size % multiple == 0):
+            continue
+        position = torch.arange((size + multiple - 1) // multiple * multiple, device=image.device)
+        period = position.new_full((1,), 2 * size - 2).clamp(min=1)
+        position = position % period
+        image = image.index_select(axis, torch.minimum(position, period - position))
+    return image
+
+
+def run_padded(net: nn.Module, image: Tensor) -> Tensor:
+    """Run `net` on (N, C, H, W) of any size, padding to the multiple that it declares."""
+    padded = pad_to_multiple(image, traits_of(net).size_multiple)
+    output = net(padded)
+    if padded is image:
+        return output
+    scale = output.shape[3] // padded.shape[3]  # super-resolution nets enlarge
+    return output[:, :, : image.shape[2] * scale, : image.shape[3] * scale]
