@@ -113,11 +113,16 @@ class PairedDataset(Dataset[dict[str, Any]]):
             raise self._error(f"{path} does not exist")
         if self.options.benchmark:
             layout = LAYOUTS.find(self.options.benchmark)
-            raise self._error(
-                f"{path} does not exist. Download {layout.title} ({layout.source}), with its {path.stem} split. "
-                f"Unpack it, then run: unmurk prepare DOWNLOAD_DIR {quote(str(path.parent))} "
-                f"--layout {self.options.benchmark}"
+            advice = (
+                f"{path} does not exist. Download {layout.title} ({layout.source}), with its {path.stem} split. Unpack "
+                f"it, then run: unmurk prepare DOWNLOAD_DIR {quote(str(path.parent))} --layout {self.options.benchmark}"
             )
+            if test := layout.test_layout:
+                advice += (
+                    f"\nIts test set is a download of its own, {LAYOUTS.find(test).title}. For that, run: "
+                    f"unmurk prepare DOWNLOAD_DIR {quote(str(path.parent.parent / test))} --layout {test}"
+                )
+            raise self._error(advice)
         raise self._error(
             f"{path} does not exist. To make it, run: unmurk prepare --lq DIR --gt DIR {quote(str(path))}"
         )

@@ -22,7 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         required=True,
         action="append",
         metavar="NAME",
-        help="haze, night_haze, low_light, motion_blur, defocus_blur, snow, raindrops, overcast, or a plugin's. "
+        help="haze, varied_haze, night_haze, low_light, motion_blur, defocus_blur, snow, raindrops, noise, jpeg, "
+        "graded, overcast, nightfall, blank, or a plugin's. "
         "With arguments: 'snow: {density: [500, 2000]}'. Given several times, each image draws one",
     )
     parser.add_argument("--copies", type=int, default=1, metavar="N", help="images to make of each photo (default: 1)")

@@ -58,11 +58,13 @@ def _download(backbone: Backbone) -> Path:
         return Path(hf_hub_download(repository, "model.safetensors"))
     except Exception as error:  # the hub's client raises its HTTP library's errors as they come
         other = next(name for name in CONFIGURATIONS if name != backbone)
-        raise UnmurkError(
+        fault = UnmurkError(
             f"Cannot get the pretrained {backbone} from https://huggingface.co/{repository} ({type(error).__name__}). "
             f"Download its model.safetensors elsewhere and give the loss `weights: <that file>`, "
             f"or try `backbone: {other}`."
-        ) from error
+        )
+        vars(fault)["choices"] = ["weights=model.safetensors", f"backbone={other}"]  # for the trainer to spell out
+        raise fault from error
 
 
 def _read_matching(path: Path, layers: nn.Module, backbone: Backbone) -> dict[str, Tensor]:

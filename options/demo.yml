@@ -1,4 +1,5 @@
 # What `unmurk demo` trains: a narrow FreANet, for about a minute on a CPU. No loss here needs a download.
+_base_: base/fast.yml
 datasets:
   train:
     dataroot: train.lmdb
@@ -8,11 +9,10 @@ datasets:
     num_worker_per_gpu: 0
 network_g: {type: FreANet, width: 8, depths: [1, 1, 1], units: 1}
 train:
-  total_iter: 400
+  total_iter: 250
   warmup_iter: 20
-  optim_g: {type: Adam, lr: 4e-3}
-  scheduler: {type: CosineAnnealingLR, eta_min: 1e-5}
-  grad_clip: 0.01
+  optim_g: {lr: 8e-3}
+  ema_decay: 0.98
   losses:
     pixel: {type: L1Loss}
     frequency: {type: FFTL1Loss, loss_weight: 0.1}

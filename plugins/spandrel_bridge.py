@@ -7,7 +7,7 @@ readers, one of which runs TorchScript, stay unused.
 from collections.abc import Mapping
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor, nn
@@ -60,3 +60,14 @@ class Spandrel(nn.Module):
         parts = [inputs] if torch.compiler.is_exporting() else inputs.split(1)
         output = torch.cat([self.descriptor(part.clone()) for part in parts])
         return output.reshape(-1, 3, *output.shape[2:])
+
+
+@ARCHITECTURES.register()
+def SpandrelNet(architecture: Literal["Restormer", "RetinexFormer"], **arguments: Any) -> nn.Module:
+    """One of two baselines with fresh weights, for training. The arguments are those of its authors' option files."""
+    package, multiple = {"Restormer": ("spandrel_extra_arches", 8), "RetinexFormer": ("spandrel", 4)}[architecture]
+    if not find_spec(package):
+        raise UnmurkError(f"{architecture} needs a plugin of that name, or: pip install {package}")
+    net = getattr(import_module(f"{package}.architectures.{architecture}"), architecture)(**arguments)
+    net.traits = Traits(size_multiple=multiple, bytes_per_pixel=12_288)
+    return net

@@ -69,8 +69,9 @@ class AFSM(Scan2D):
             directions.append(torch.cat([path * BANDS + band for band, path in enumerate(paths)]))
         return _both_ways(*directions)
 
-    def forward(self, u: Tensor, order: Tensor) -> Tensor:
-        return iwt(self.scan(dwt(u, self.wavelet), order), self.wavelet)
+    def forward(self, u: Tensor, order: Tensor | None = None) -> Tensor:
+        """H and W are even. Layers of one size can share their `order`, which takes a sort."""
+        return iwt(self.scan(dwt(u, self.wavelet), self.order(u) if order is None else order), self.wavelet)
 
 
 def _grid(height: int, width: int, device: torch.device) -> Tensor:

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from unmurk.layers import start_small
+
 WIDTH = 40
 
 
@@ -11,7 +13,7 @@ class LightMap(nn.Sequential):
 
     def __init__(self) -> None:
         super().__init__(
-            nn.Conv2d(4, WIDTH, 1), nn.Conv2d(WIDTH, WIDTH, 5, padding=2, groups=4), nn.Conv2d(WIDTH, 3, 1)
+            nn.Conv2d(4, WIDTH, 1), nn.Conv2d(WIDTH, WIDTH, 5, padding=2, groups=4), start_small(nn.Conv2d(WIDTH, 3, 1))
         )
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from unmurk.architecture import Traits, pad_to_multiple
 from unmurk.discovery.registry import ARCHITECTURES
 from unmurk.errors import UnmurkError, suggest
-from unmurk.layers import run_blocks
+from unmurk.layers import run_blocks, start_small
 
 from .block import FreABlock
 from .dcn import GROUPS
@@ -87,8 +87,7 @@ class FreANet(nn.Module):
         self.up = nn.ModuleList(nn.ConvTranspose2d(2 * c, c, 4, stride=2, padding=1) for c in widths[:-1])
         self.join = nn.ModuleList(nn.Conv2d(2 * c, c, 1) for c in widths[:-1])
         self.decoder = levels()
-        # Not zero-initialised: the contrastive loss divides by the distance between output and input.
-        self.project = nn.Conv2d(width, 3, 3, padding=1)
+        self.project = start_small(nn.Conv2d(width, 3, 3, padding=1))
         self.traits = Traits(half_precision=True, bytes_per_pixel=256 + 24 * width)
 
     def forward(self, image: Tensor) -> Tensor:

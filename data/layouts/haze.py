@@ -5,7 +5,7 @@ from unmurk.discovery.registry import LAYOUTS
 from ..pairs import SOTS_BORDER, SOTS_INDOOR_NAME
 from . import TEST, TRAIN, Layout, Split
 
-_RESIDE = "Li and others, 2019: the RESIDE benchmark"
+_RESIDE = "Li and others, 2019: https://sites.google.com/view/reside-dehaze-datasets"
 _FOLDERS = [("hazy|haze|input", "gt|clear|clear_images|target")]
 _OUTDOOR_NAME = r"\d{4}_(1|[01]\.\d+)_0\.\d+"  # scene, airlight, scattering
 _LEADING_NUMBER = r"/(\d+)_[^/]*$"

@@ -7,7 +7,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from unmurk.bridge import join_basicsr
-from unmurk.discovery.registry import ARCHITECTURES, DATASETS, DEGRADATIONS, LAYOUTS, LOSSES, METRICS
+from unmurk.discovery.registry import (
+    ARCHITECTURES,
+    DATASETS,
+    DEGRADATIONS,
+    LAYOUTS,
+    LOSSES,
+    METRICS,
+    MODELS,
+    OPTIMIZERS,
+    SCHEDULERS,
+)
 from unmurk.errors import UnmurkError
 
 if TYPE_CHECKING:
@@ -24,6 +34,9 @@ __all__ = [
     "LAYOUTS",
     "LOSSES",
     "METRICS",
+    "MODELS",
+    "OPTIMIZERS",
+    "SCHEDULERS",
     "Traits",
     "UnmurkError",
     "accelerate",

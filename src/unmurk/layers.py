@@ -32,3 +32,14 @@ def run_blocks(blocks: Iterable[Callable[[Tensor], Tensor]], x: Tensor, checkpoi
     for block in blocks:
         x = checkpoint(block, x, random=True) if checkpointing and torch.is_grad_enabled() else block(x)
     return x
+
+
+@torch.no_grad()
+def start_small(last: nn.Conv2d) -> nn.Conv2d:
+    """For the layer that gives a net's correction, so that training starts near the identity, where the answer is.
+
+    Not at zero: the contrastive loss divides by the distance between output and input.
+    """
+    last.weight.mul_(0.01)
+    nn.init.zeros_(last.get_parameter("bias"))
+    return last

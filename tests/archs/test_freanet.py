@@ -137,11 +137,6 @@ def test_compiles_into_one_graph():
     torch.testing.assert_close(torch.compile(net, fullgraph=True, backend="aot_eager")(image), net(image))
 
 
-def test_the_deepest_preset_starts_at_a_sane_scale():
-    with torch.no_grad():
-        assert unmurk.create("FreANet", preset="deblur")(torch.rand(1, 3, 16, 16)).abs().max() < 10
-
-
 def test_views_show_the_first_blocks_modules_at_the_images_size(net):
     mpa = net.encoder[0][0].mpa
     torch.nn.init.zeros_(mpa.pointwise.weight)
@@ -160,3 +155,10 @@ def test_views_show_the_first_blocks_modules_at_the_images_size(net):
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(unmurk.UnmurkError, match=message):
         unmurk.create("FreANet", **arguments)
+
+
+@pytest.mark.parametrize("preset", ["dehaze", "deblur", "lowlight", "small"])
+def test_an_untrained_net_stays_near_its_input(preset):
+    image = torch.rand(1, 3, 16, 16)
+    with torch.no_grad():
+        assert 0 < (unmurk.create("FreANet", preset=preset)(image) - image).abs().mean() < 0.02

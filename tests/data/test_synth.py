@@ -166,7 +166,7 @@ def test_help_names_every_built_in_degradation(capsys):
         main(["synth", "--help"])
     text = capsys.readouterr().out
     built_in = [name for name, kind in DEGRADATIONS.items() if kind.__module__.startswith("unmurk.data")]
-    assert len(built_in) == 8
+    assert len(built_in) == 14
     assert all(f"{name}," in text for name in built_in)
 
 

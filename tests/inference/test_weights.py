@@ -97,7 +97,7 @@ def test_a_truncated_file(path, tensors):
 
 
 def test_a_pth_with_our_header_rebuilds_and_one_without_is_foreign(tmp_path, tensors):
-    torch.save({"params": {}, "params_ema": tensors, "unmurk": Weights(NETWORK, {}).header()}, tmp_path / "a.pth")
+    torch.save({"params": {}, "params_ema": tensors, "unmurk": Weights(NETWORK, tensors).header()}, tmp_path / "a.pth")
     torch.testing.assert_close(load_weights(tmp_path / "a.pth").build().state_dict(), tensors)
     torch.save({"epoch": 3, "state_dict": tensors}, tmp_path / "b.ckpt")
     foreign = load_weights(tmp_path / "b.ckpt")

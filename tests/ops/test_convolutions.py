@@ -1,11 +1,12 @@
 """The convolutions that have a kernel on the CPU alone, against torch's in float64."""
 
+import numba
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
 
-from unmurk.ops import winograd
+from unmurk.ops import cpu, winograd
 from unmurk.ops.channel_products import correlate_channels, mix_channels
 from unmurk.ops.depthwise import depthwise
 
@@ -73,3 +74,19 @@ def test_channel_products(training):
     with torch.set_grad_enabled(training):
         assert_near(correlate_channels(a, b), torch.einsum("nihw,njhw->nij", a.double(), b.double()))
         assert_near(mix_channels(matrices, a), torch.einsum("nij,njhw->nihw", matrices.double(), a.double()))
+
+
+def test_compiling_is_announced_once_and_a_cached_kernel_is_not(monkeypatch, capsys):
+    def doubled(values):
+        for index in numba.prange(len(values)):
+            values[index] *= 2
+
+    monkeypatch.setattr(cpu._Notice, "given", False)
+    monkeypatch.setattr(numba, "njit", lambda function, njit=numba.njit, **_: njit(function))  # never from the disk
+    launch = cpu.kernel(doubled)
+    for dtype in (torch.float32, torch.float64):
+        launch(torch.ones(3, dtype=dtype))
+    assert capsys.readouterr().err.count("compiling") == 1
+    cpu._Notice.given = False
+    launch(torch.ones(3))
+    assert not capsys.readouterr().err

@@ -1,4 +1,4 @@
-"""Runs docs/plugins.md: a block that starts with `# name` is a file, and a line of an `sh` block is a command."""
+"""Runs pages of the manual: a block that starts with `# name` is a file, and a line of an `sh` block is a command."""
 
 import re
 import shlex
@@ -6,28 +6,43 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pytest
+import torch
 
 from unmurk.cli import main
 from unmurk.images import read_rgb, to_tensor, write_image
 
-PAGE = Path(__file__).parents[2] / "docs" / "plugins.md"
-BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", PAGE.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+def blocks(page):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-def write_files():
-    for _, text in BLOCKS:
+def write_files(page="plugins.md"):
+    for _, text in blocks(page):
         if name := re.match(r"# (\S+)\n", text):
             Path(name[1]).write_text(text, encoding="utf-8")
 
 
-def test_the_tutorial_trains_a_net_that_removes_grain(capsys):
-    write_files()
+def run_page(page, capsys):
+    """On one photo, which is returned."""
+    write_files(page)
     clean = np.tile(np.linspace((60, 90, 200), (180, 140, 70), 45).astype(np.uint8), (31, 1, 1))
     write_image(Path("photos/sky.png"), clean)
-    for line in (line for language, text in BLOCKS if language == "sh" for line in text.splitlines()):
+    for line in (line for language, text in blocks(page) if language == "sh" for line in text.splitlines()):
         program, *words = shlex.split(line)
         assert (program, main(words)) == ("unmurk", 0), f"{line}\n{capsys.readouterr()}"
+    return clean
 
+
+def test_the_page_on_extending_the_trainer_runs_every_part(capsys):
+    assert run_page("extending.md", capsys).shape == read_rgb(Path("restored/sky.png")).shape
+    optimizer = torch.load("experiments/pyramid/training_states/20.state")["model"]["optimizers"][0]
+    assert optimizer["param_groups"][0]["lr"] == pytest.approx(2e-4) and not optimizer["state"]
+
+
+def test_the_tutorial_trains_a_net_that_removes_grain(capsys):
+    clean = run_page("plugins.md", capsys)
     grainy, restored = read_rgb(Path("grainy/sky.png")), read_rgb(Path("restored/sky.png"))
     assert np.abs(restored - clean.astype(int)).mean() < 0.6 * np.abs(grainy - clean.astype(int)).mean()
     (exported,) = onnxruntime.InferenceSession("tiny.onnx").run(None, {"image": to_tensor(grainy)[None].numpy()})

@@ -64,7 +64,7 @@ def run(tmp_path, monkeypatch, prepared, vgg_file):
                 *(
                     f"train:losses:{name}:weights={vgg_file(loss.backbone)}"
                     for name, loss in options.train.losses.items()
-                    if "VGG" in loss.type
+                    if loss and "VGG" in loss.type
                 ),
             ]
         assert main([command, "-opt", file, *(f"--force_yml={override}" for override in overrides)]) == 0
@@ -171,3 +171,4 @@ def test_a_missing_dataset_says_what_to_download_and_run(tmp_path, monkeypatch, 
     message = capsys.readouterr().err
     assert "Download RESIDE" in message
     assert "unmurk prepare DOWNLOAD_DIR datasets/reside-its" in message
+    assert "https://" in message and "datasets/sots-indoor --layout sots-indoor" in message

@@ -110,7 +110,7 @@ def test_batches_reach_the_model_as_integers(project, write_pairs, monkeypatch, 
     monkeypatch.setattr(model_module, "to_device", lambda x, device: seen.add(x.dtype) or convert(x, device))
     pairs = write_pairs("pairs", dtype=dtype)
     project.train(f"datasets:train={{type: PairedDataset, {pairs}, gt_size: 8, num_worker_per_gpu: 1}}")
-    assert seen == {sent} and load_weights(LATEST).details == {"iteration": 12, "crop_size": 8, "ema": True}
+    assert seen == {sent} and load_weights(LATEST).details == {"iteration": 12, "crop_size": 8, "ema": True, "seed": 0}
 
 
 def test_a_net_of_the_wrong_scale_is_explained(project):

@@ -67,3 +67,32 @@ class TrainerTestLoss(nn.Module):
         if self.broken == "gradient":
             return loss + (output * 0).abs().sqrt().mean()
         return loss * torch.nan if self.broken == "value" else loss
+
+
+@LOSSES.register()
+class TrainerTestLearntLoss(nn.Module):
+    """A Gaussian likelihood with a learnt spread, seen through a judge that must stay as it is."""
+
+    def __init__(self):
+        super().__init__()
+        self.log_variance = nn.Parameter(torch.zeros(()))
+        self.judge = nn.Conv2d(3, 3, 1).eval()
+
+    def forward(self, output, target):
+        return (self.judge(output) - self.judge(target)).square().mean() / self.log_variance.exp() + self.log_variance
+
+
+@ARCHITECTURES.register()
+class TrainerTestScales(TrainerTestNet):
+    def __init__(self):
+        super().__init__(noisy=False)
+        self.coarse = nn.Conv2d(3, 3, 2, 2)
+
+    def forward(self, x):
+        return [super().forward(x), self.coarse(x)]
+
+
+@LOSSES.register()
+class TrainerTestListLoss(nn.Module):
+    def forward(self, outputs, target):
+        return (outputs[0] - target).abs().mean() + outputs[1].square().mean()

@@ -1,7 +1,9 @@
 """What an architecture declares, and running it at any image size."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -55,11 +57,33 @@ def pad_to_multiple(image: Tensor, multiple: int) -> Tensor:
     return image
 
 
-def run_padded(net: nn.Module, image: Tensor) -> Tensor:
-    """Run `net` on (N, C, H, W) of any size, padding to the multiple that it declares."""
-    padded = pad_to_multiple(image, traits_of(net).size_multiple)
+def run_scales(net: Any, image: Tensor, multiple: int = 1) -> Tensor | list[Tensor]:
+    """Run `net` on (N, C, H, W) of any size, padding to the multiple that it declares. It may give a list of scales."""
+    padded = pad_to_multiple(image, math.lcm(traits_of(net).size_multiple, multiple))
     output = net(padded)
     if padded is image:
         return output
-    scale = output.shape[3] // padded.shape[3]  # super-resolution nets enlarge
-    return output[:, :, : image.shape[2] * scale, : image.shape[3] * scale]
+
+    def cropped(one: Tensor) -> Tensor:
+        # Super-resolution nets enlarge, and coarse scales shrink.
+        height, width = (
+            (image.shape[axis] * one.shape[axis] + padded.shape[axis] - 1) // padded.shape[axis] for axis in (2, 3)
+        )
+        return one[:, :, :height, :width]
+
+    return cropped(output) if isinstance(output, Tensor) else [cropped(one) for one in output]
+
+
+def run_padded(net: Any, image: Tensor, multiple: int = 1) -> Tensor:
+    """The restored image alone."""
+    return full_size(run_scales(net, image, multiple))
+
+
+def full_size(output: Tensor | Sequence[Tensor]) -> Tensor:
+    """Of several outputs the largest, and among equals the last, which a net of several stages has refined most."""
+    if isinstance(output, Tensor):
+        return output
+    largest = output[0]
+    for one in output[1:]:
+        largest = one if one.shape[3] >= largest.shape[3] else largest
+    return largest

@@ -37,7 +37,7 @@ def run_demo(output: Path, seed: int, iterations: int | None) -> int:
         ["train", "-opt", "demo.yml", "--force_yml", *settings],
         ["restore", "unseen/hazy", "-o", "unseen/restored", "--model", weights],
     ]
-    print(f"Working in {folder}. A first run also compiles the CPU kernels, which are then kept.")
+    print(f"Working in {folder}.")
     with chdir(folder):
         _write_clean_photos()
         for command in commands:

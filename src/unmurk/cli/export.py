@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import math
+from dataclasses import replace
 from pathlib import Path
 
 from unmurk.errors import UnmurkError
@@ -25,6 +27,7 @@ def run(arguments: argparse.Namespace) -> None:
     if output.suffix.lower() not in (".onnx", ".pth") or output.is_dir():
         raise UnmurkError(f"The output {output} must be a file whose name ends in .onnx or .pth")
 
+    from unmurk.architecture import traits_of
     from unmurk.export import CHECKED_SHAPES, export_onnx, export_pth
     from unmurk.inference.restorer import Restorer
     from unmurk.weights import find_weights, load_weights
@@ -45,6 +48,8 @@ def run(arguments: argparse.Namespace) -> None:
             f"{arguments.model} runs in the mode '{mode}', which an ONNX graph cannot hold. For a graph that restores "
             "the whole image at once, and so gives another picture, add --mode whole"
         )
+    if multiple := weights.details.get("size_multiple"):
+        vars(net)["traits"] = replace(traits_of(net), size_multiple=math.lcm(multiple, traits_of(net).size_multiple))
     print(f"Tracing {weights.network['type']}, which takes minutes for a deep net", flush=True)
     difference = export_onnx(net, output, weights.header())
     sizes = ", ".join(f"{width}x{height}" for _, _, height, width in CHECKED_SHAPES)

@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--model",
         required=True,
         metavar="NAME_OR_FILE",
-        help="lowlight, dehaze, weather, freanet-lowlight, freanet-dehaze, or a weights file",
+        help="lowlight, dehaze, weather, freanet-lowlight, freanet-dehaze, famamba-weather, or a weights file",
     )
     parser.add_argument(
         "--format", choices=["png", "jpg", "webp", "tif"], help="of the restored photos (default: that of each input)"

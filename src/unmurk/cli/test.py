@@ -16,4 +16,4 @@ def run(arguments: argparse.Namespace) -> None:
 
     from unmurk.training.test import test
 
-    test(options, arguments.launcher)
+    test(options, arguments.launcher, [entry.partition("=")[0].replace(" ", "") for entry in arguments.force_yml])

@@ -1,5 +1,6 @@
 """Finds unknown keys and wrong arguments, once the plugins are in."""
 
+import inspect
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
@@ -23,7 +24,8 @@ STOCK_KEYS: dict[KeyPath, set[str]] = {
 }
 """BasicSR's switches for what is always on here. Stock files carry them, so they are accepted."""
 
-OUR_MODELS_KEYS = ("losses", "frame_losses", "match_exposure", "accumulate", "precision", "compile")
+OUR_MODELS_KEYS: tuple[str, ...] = ("losses", "frame_losses", "match_exposure", "accumulate", "precision", "compile")
+OUR_MODELS_KEYS += ("scale_weights", "param_groups", "freeze")
 
 
 def find_faults(options: Options) -> Iterator[Fault]:
@@ -43,13 +45,15 @@ def find_faults(options: Options) -> Iterator[Fault]:
     train = options.train
     yield from _part_faults(("network_g",), options.network_g, ARCHITECTURES.find)
     yield from _part_faults(("train", "optim_g"), train.optim_g, find_optimizer, supplied=["params"])
-    yield from _part_faults(("train", "scheduler"), train.scheduler, find_schedule, supplied=["at"])
+    yield from _part_faults(("train", "scheduler"), train.scheduler, find_schedule, supplied=["at", "optimizer"])
+    yield from _group_faults(train)
+    yield from _stage_faults(options)
     for name, loss in train.all_losses.items():
         yield from _part_faults(
-            ("train", "losses", name) if name in train.losses else ("train", name), loss, LOSSES.find
+            ("train", "losses", name) if name in train.losses else ("train", name), loss, _find_loss
         )
     for name, frame_loss in train.frame_losses.items():
-        yield from _part_faults(("train", "frame_losses", name), frame_loss, LOSSES.find)
+        yield from _part_faults(("train", "frame_losses", name), frame_loss, _find_loss)
     yield from _dropping_nothing(("train", "losses"), train.losses)
     yield from _dropping_nothing(("train", "frame_losses"), train.frame_losses)
     yield from _dropping_nothing(("val", "metrics"), options.val.metrics)
@@ -57,6 +61,31 @@ def find_faults(options: Options) -> Iterator[Fault]:
     for name, metric in options.val.metrics.items():
         if metric:
             yield from _lookup_faults(("val", "metrics", name, "type"), METRICS.find, metric.type)
+
+
+def _find_loss(name: str) -> Any:
+    loss = LOSSES.find(name)
+    if inspect.isclass(loss) and "target_is_real" in inspect.signature(getattr(loss, "forward", loss)).parameters:
+        raise UnmurkError(
+            f"{name} scores a discriminator. Use model_type: SRGANModel, with network_d and train.gan_opt"
+        )
+    return loss
+
+
+def _group_faults(train: Train) -> Iterator[Fault]:
+    def find(name: str) -> Any:
+        return find_optimizer(train.optim_g.type)
+
+    for pattern, arguments in train.param_groups.items():
+        group = Part(**train.optim_g.plain() | (arguments or {}))
+        faults = _part_faults(("train", "param_groups", pattern), group, find, supplied=["params"])
+        yield from (fault for fault in faults if fault[0][-1] in (arguments or {}))
+
+
+def _stage_faults(options: Options) -> Iterator[Fault]:
+    stages, dataset = options.train.progressive, options.datasets.get("train")
+    if stages and dataset and max(stages.batch_sizes) > dataset.batch_size_per_gpu:
+        yield ("train", "progressive", "batch_sizes"), "raise datasets.train.batch_size_per_gpu to the largest of these"
 
 
 def _model_faults(options: Options, model: type) -> Iterator[Fault]:

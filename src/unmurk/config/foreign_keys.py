@@ -9,13 +9,21 @@ from unmurk.support.arguments import KeyPath
 
 ANYWHERE = "*"
 
+IGNORED: dict[str, list[KeyPath]] = {
+    "RealESRGANDataset": [("gt_size",)],  # its model reads the one at the top level
+    "Vimeo90KDataset": [("interval_list",)],
+    "REDSRecurrentDataset": [("dataroot_flow",)],
+    "StyleGAN2Model": [("train", "net_d_iters"), ("train", "net_d_init_iters")],
+}
+"""Keys that BasicSR's own files give these classes, to no effect."""
+
 
 def keys_read_by(cls: type) -> set[KeyPath]:
     """Paths such as ("train", "net_d_iters"), from the source files of `cls` and its parents.
 
     A plugin may read keys in ways that cannot be followed, so its other quoted words count as (ANYWHERE, word).
     """
-    paths: set[KeyPath] = set()
+    paths = {path for parent in inspect.getmro(cls) for path in IGNORED.get(parent.__name__, ())}
     for module in {parent.__module__ for parent in inspect.getmro(cls)}:
         if module.partition(".")[0] not in ("builtins", "typing", "torch"):
             with suppress(OSError, TypeError):  # defined in a notebook

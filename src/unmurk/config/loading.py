@@ -7,9 +7,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from unmurk.config.dialects import DIALECTS, translate
 from unmurk.config.layers import Layer, find_option_file, merge, read_layers, source_of
 from unmurk.config.types import Options
 from unmurk.discovery import load_plugins
+from unmurk.discovery.registry import MODELS
 from unmurk.errors import UnmurkError
 from unmurk.support.arguments import Fault, type_faults
 
@@ -21,6 +23,10 @@ def load_options(file: str | Path, overrides: Sequence[str] = ()) -> Options:
     merged: dict[str, Any] = reduce(merge, (layer.values for layer in layers), {})
     if merged.get("name") is None:
         merged["name"] = path.stem
+    if merged.get("model_type") in DIALECTS:
+        load_plugins(Options(name="", plugins=merged.get("plugins") or []).plugins)
+        if merged["model_type"] not in MODELS:
+            translate(merged)
     try:
         options = Options.model_validate(merged)
     except ValidationError as error:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from unmurk.config import types
 from unmurk.config.checks import STOCK_KEYS
 from unmurk.discovery.registry import ARCHITECTURES, DATASETS, LOSSES, Registry
-from unmurk.optimization.schedule import SCHEDULES
+from unmurk.optimization.schedule import CURVES
 
 INTRODUCTION = """\
 # Options
@@ -46,6 +46,8 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "`path`": types.Paths,
     "`train`": types.Train,
     "`train.optim_g`": types.Optimizer,
+    "`train.progressive`": types.Progressive,
+    "`train.mixup`": types.Mixup,
     "`val`": types.Validation,
     "`logger`": types.Logger,
     "`logger.wandb`": types.WeightsAndBiases,
@@ -72,8 +74,9 @@ def _page() -> Iterator[str]:
             shown = "" if default in (None, []) or isinstance(default, dict) else f"`{_as_yaml(default)}`"
             yield f"| `{key}` | {_type_name(field)} | {shown} | {_one_line(field['description'])} |"
 
-    yield "\n## `train.scheduler`\n\nLengths are in iterations.\n\n| `type` | Arguments | Shape |\n|---|---|---|"
-    for name, curve in SCHEDULES.items():
+    yield "\n## `train.scheduler`\n\nLengths are in iterations. Those of torch, and plugins, work too."
+    yield "\n| `type` | Arguments | Shape |\n|---|---|---|"
+    for name, curve in CURVES.items():
         yield f"| `{name}` | {_arguments(curve)} | {_one_line(curve.__doc__ or '')} |"
     for title, registry in (("`network_g`", ARCHITECTURES), ("`train.losses.<name>`", LOSSES)):
         yield f"\n## {title}\n\nBasicSR's classes and plugins work too.\n\n| `type` | Arguments |\n|---|---|"

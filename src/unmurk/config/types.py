@@ -75,11 +75,33 @@ class Dataset(Part):
 
 class Optimizer(Part):
     type: str = "Adam"
-    """Any optimiser of `torch.optim`, or [`Muon`](training.md#muon). The other keys are its arguments."""
+    """Any optimiser of `torch.optim`, [`Muon`](training.md#muon), or a plugin's. The other keys are its arguments."""
     lr: NonNegative = 1e-4
     """The learning rate at the end of the warm-up."""
     betas: tuple[Fraction, Fraction] | None = None
     """As in `torch.optim`."""
+
+
+class Progressive(Section):
+    iters: list[Count]
+    """The length of each stage. The last goes on to the end."""
+    gt_sizes: list[Count]
+    """Each stage's crop, up to the training set's `gt_size`."""
+    batch_sizes: list[Count]
+    """Each stage's batch, up to the training set's `batch_size_per_gpu`."""
+
+    @model_validator(mode="after")
+    def _one_entry_a_stage(self) -> Self:
+        if not 0 < len(self.iters) == len(self.gt_sizes) == len(self.batch_sizes):
+            raise ValueError("iters, gt_sizes and batch_sizes need one entry for each stage")
+        return self
+
+
+class Mixup(Section):
+    beta: Positive = 1.2
+    """The share of the blend is drawn from Beta(beta, beta)."""
+    probability: Annotated[float, Field(ge=0, le=1), _NUMBER] = 1
+    """The share of the steps that blend."""
 
 
 class Train(Section):
@@ -93,10 +115,20 @@ class Train(Section):
     """The warm-up in epochs, in place of `warmup_iter`."""
     optim_g: Optimizer = Optimizer()
     """The optimiser."""
+    param_groups: dict[str, dict[str, Any] | None] = {}
+    """By a pattern of parameters' names, such as `encoder.*`: the optimiser's arguments that differ for them."""
+    freeze: list[str] = []
+    """Patterns of the parameters that keep their values."""
+    progressive: Progressive | None = None
+    """Stages with their own crop and batch sizes."""
+    mixup: Mixup | None = None
+    """Blend each sample with another of its batch (Zhang et al., 2018)."""
     scheduler: Part | None = None
     """The schedule of the learning rate, which is otherwise constant."""
     losses: dict[str, Part | None] = {}
     """Losses to sum, each under a name of your choice."""
+    scale_weights: list[NonNegative] | None = None
+    """For a net that returns a list of images: each one's weight in the losses, in that order. The default is 1."""
     frame_losses: dict[str, Part | None] = {}
     """For a net that sees two scales: losses on the small copy of the whole frame. `losses` score the crop."""
     match_exposure: bool = False
@@ -145,6 +177,8 @@ class Validation(Section):
     """The convention by which images are scored."""
     mode: Mode = "auto"
     """The [mode](large-images.md) to score in, and to store in the weights. `auto` keeps that of the weights loaded."""
+    size_multiple: Count | None = None
+    """Pad images to a multiple of this, for a net that does not declare its own. The weights store it."""
     ensemble: bool = False
     """Score the mean over the eight flips and quarter turns."""
     metrics: dict[str, Part | None] = {}
@@ -180,6 +214,8 @@ class Logger(Section):
     """Steps between log lines."""
     save_checkpoint_freq: Count = 5000
     """Steps between saves of the weights and the training state."""
+    half_weights: bool = False
+    """Write the weights in float16, at half the size. Training states keep float32."""
     keep_checkpoints: Annotated[int, Field(ge=2)] = 3
     """Training states to keep. Weights are never deleted."""
     use_tb_logger: bool = True

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from unmurk.architecture import Traits, run_padded, traits_of
+from unmurk.architecture import Traits, run_padded, run_scales, traits_of
 from unmurk.architecture.building import create, rebuild
 from unmurk.contract.part import Check, Part, require
 from unmurk.export import check_onnx, to_onnx
@@ -60,7 +60,8 @@ def restores_each_image_of_a_batch_alone(part: Part) -> None:
 
 def trains_every_parameter(part: Part) -> None:
     net = _trained_looking(part).train()
-    run_padded(net, _images(net, 2)).square().mean().backward()
+    output = run_scales(net, _images(net, 2))
+    torch.stack([one.square().mean() for one in ([output] if isinstance(output, Tensor) else output)]).sum().backward()
     gradients = {name: parameter.grad for name, parameter in net.named_parameters() if parameter.requires_grad}
     unused = [name for name, gradient in gradients.items() if gradient is None]
     require(not unused, f"no gradient reaches {', '.join(unused[:5])}, which stops training on several GPUs")

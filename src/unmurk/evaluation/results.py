@@ -9,6 +9,7 @@ from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from unmurk import __version__
 from unmurk.errors import UnmurkError
 from unmurk.support.files import write_atomically
 
@@ -42,6 +43,8 @@ class Results:
     images: list[ImageScores] = field(default_factory=list)
     mode: str | None = None
     """How the net ran, if unmurk made the images."""
+    weights: dict[str, Any] | None = None
+    """From `unmurk test`: their `file`, its `sha256`, and the `iteration` and `seed` that made it."""
 
     @classmethod
     def of(cls, scorer: "Scorer", method: str, benchmark: str | None = None) -> "Results":
@@ -76,6 +79,8 @@ class Results:
     def to_json(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
+            "version": __version__,
+            "weights": self.weights,
             "method": self.method,
             "benchmark": self.benchmark,
             "protocol": self.protocol,

@@ -85,7 +85,9 @@ class Restorer:
         self.details = dict(details or {})
         self.mode, self.ensemble, self.strength = "tiled" if tile else mode, ensemble, strength
         self.piecewise = traits_of(net).piecewise
-        self._pass = forward or partial(run_padded, self.net)
+        multiple = self.details.get("size_multiple")
+        multiple = multiple if isinstance(multiple, int) and 0 < multiple <= LARGEST_TILE else 1
+        self._pass = partial(run_padded, forward or self.net, multiple=multiple)
         self._may_halve = self.device.type == "cuda" and traits_of(net).half_precision and not forward
         # Read once, so that all frames of a video are treated alike.
         self.pixels_that_fit = max_pixels or memory_budget(self.device) // traits_of(net).bytes_per_pixel

@@ -14,6 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from unmurk.support.process import large_blocks_returned
+
 LARGE = 2**22
 """Bytes from which an operator's output comes from the pool."""
 
@@ -48,7 +50,8 @@ def pooled_outputs() -> Iterator[None]:
     """Have `pooled` lend from slabs, which are freed afterwards. For a net whose large tensors are mostly ours."""
     token = _pool.set([])
     try:
-        yield
+        with large_blocks_returned():
+            yield
     finally:
         _pool.reset(token)
 

@@ -1,5 +1,6 @@
 """Defining and launching numba kernels on torch tensors."""
 
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+from numba.core import event
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -14,6 +16,24 @@ Array = NDArray[Any]
 
 signed: Callable[[int], int] = np.int64  # type: ignore[assignment]
 """For the index of a `prange`, which is unsigned: in arithmetic with a signed number it would become a float."""
+
+
+class _Notice(event.Listener):
+    """Compiling takes a minute or two, in which the process would seem to hang. Loading from the cache is no event."""
+
+    given = False
+
+    def on_start(self, event: event.Event) -> None:
+        if not _Notice.given:
+            _Notice.given = True
+            print(
+                "unmurk: compiling CPU kernels, for up to two minutes. They are then kept on disk",
+                file=sys.stderr,
+                flush=True,
+            )
+
+    def on_end(self, event: event.Event) -> None:
+        pass
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -30,7 +50,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
         if torch.get_num_threads() != threads:  # numba's first launch resets the OpenMP pool that it shares with torch
             torch.set_num_threads(threads)
-        return compiled(*[_flat(argument) if isinstance(argument, Tensor) else argument for argument in arguments])
+        with event.install_listener("numba:compile", _Notice()):
+            return compiled(*[_flat(argument) if isinstance(argument, Tensor) else argument for argument in arguments])
 
     return launch
 

@@ -12,11 +12,14 @@ from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.adamw import adamw
 
+from unmurk.discovery.registry import OPTIMIZERS
+
 SMALLEST_SIDE = 8
 QUINTIC = 3.4445, -4.7750, 2.0315
 ROUNDS = 5
 
 
+@OPTIMIZERS.register(gives_way=True)
 class Muon(Optimizer):
     """Steps each weight matrix along its orthogonalised momentum. A convolution counts as (outputs, everything else).
 

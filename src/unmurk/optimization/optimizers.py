@@ -1,4 +1,4 @@
-"""Any optimiser of `torch.optim`, fused where it can be, and a Muon that takes any net."""
+"""Any optimiser of `torch.optim`, fused where it can be, or a registered one."""
 
 import inspect
 from collections.abc import Iterable
@@ -8,32 +8,34 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from unmurk.discovery.registry import OPTIMIZERS
 from unmurk.errors import UnmurkError, suggest
-from unmurk.optimization.muon import Muon
 
-OPTIMIZERS = {
+_OF_TORCH = {
     name: entry
     for name, entry in vars(torch.optim).items()
     if inspect.isclass(entry) and issubclass(entry, Optimizer) and entry is not Optimizer
-} | {"Muon": Muon}
+}
 _UNUSABLE = {"LBFGS": "runs the net many times in one step", "SparseAdam": "takes only sparse gradients"}
 
 
 def find_optimizer(name: str) -> Any:
     if name in _UNUSABLE:
         raise UnmurkError(f"{name} {_UNUSABLE[name]}, so it cannot train these nets")
-    if name not in OPTIMIZERS:
-        raise UnmurkError(f"Unknown optimiser '{name}'. {suggest(name, OPTIMIZERS.keys() - _UNUSABLE)}")
-    return OPTIMIZERS[name]
+    known = {**_OF_TORCH, **OPTIMIZERS}
+    if name not in known:
+        raise UnmurkError(f"Unknown optimiser '{name}'. {suggest(name, known.keys() - _UNUSABLE)}")
+    return known[name]
 
 
 def build_optimizer(name: str, parameters: Iterable[Any], **arguments: Any) -> Optimizer:
     optimizer = find_optimizer(name)
-    parameters = list(parameters)
+    parameters = [{**each, "params": list(each["params"])} if isinstance(each, dict) else each for each in parameters]
+    tensors = [tensor for entry in parameters for tensor in (entry["params"] if isinstance(entry, dict) else [entry])]
     if (
         name in ("Adam", "AdamW", "SGD")
         and not arguments.get("foreach")
-        and all(isinstance(parameter, Tensor) and parameter.is_floating_point() for parameter in parameters)
+        and all(isinstance(parameter, Tensor) and parameter.is_floating_point() for parameter in tensors)
     ):
         arguments.setdefault("fused", True)
     return optimizer(parameters, **arguments)

@@ -3,7 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from torch.optim import lr_scheduler
+
+from unmurk.discovery.registry import SCHEDULERS
 from unmurk.errors import UnmurkError, suggest
 
 
@@ -27,12 +31,19 @@ def cosine_restarts(
     at: Moment, periods: Sequence[float], restart_weights: Sequence[float] | None = None, eta_min: float = 0
 ) -> float:
     """BasicSR's: half a cosine in each period, scaled by that period's weight."""
+    return cosine_cycles(at, periods, restart_weights or [1] * len(periods), [eta_min] * len(periods))
+
+
+def cosine_cycles(
+    at: Moment, periods: Sequence[float], restart_weights: Sequence[float] = (1,), eta_mins: Sequence[float] = (0,)
+) -> float:
+    """Restormer's: the same, with a floor for each period."""
     remaining = float(at.step)
-    for period, weight in list(zip(periods, restart_weights or [1] * len(periods), strict=True)):
+    for period, weight, floor in list(zip(periods, restart_weights, eta_mins, strict=True)):
         if remaining <= period:
-            return _half_cosine(eta_min + weight * (at.base_rate - eta_min), eta_min, remaining / period)
+            return _half_cosine(floor + weight * (at.base_rate - floor), floor, remaining / period)
         remaining -= period
-    return eta_min
+    return eta_mins[-1]
 
 
 def multi_step(
@@ -57,16 +68,30 @@ def _half_cosine(high: float, low: float, progress: float) -> float:
     return low + (high - low) * (1 + math.cos(math.pi * min(progress, 1))) / 2
 
 
-SCHEDULES: dict[str, Callable[..., float]] = {
+CURVES: dict[str, Callable[..., float]] = {
     "CosineAnnealingLR": cosine,
     "CosineAnnealingRestartLR": cosine_restarts,
+    "CosineAnnealingRestartCyclicLR": cosine_cycles,
     "MultiStepLR": multi_step,
     "MultiStepRestartLR": multi_step,
     "StepLR": stepped,
 }
 
 
-def find_schedule(name: str) -> Callable[..., float]:
-    if name not in SCHEDULES:
-        raise UnmurkError(f"Unknown scheduler '{name}'. {suggest(name, SCHEDULES)}")
-    return SCHEDULES[name]
+_OF_TORCH = {name: getattr(lr_scheduler, name) for name in lr_scheduler.__all__ if name != "LRScheduler"}
+_UNUSABLE = {
+    "ReduceLROnPlateau": "follows a score",
+    **dict.fromkeys(["LambdaLR", "MultiplicativeLR", "SequentialLR", "ChainedScheduler"], "takes Python objects"),
+}
+
+
+def find_schedule(name: str) -> Any:
+    """A function of a `Moment`, or a class like torch's."""
+    known = {**_OF_TORCH, **CURVES, **SCHEDULERS}
+    if name in _UNUSABLE and name not in SCHEDULERS:
+        raise UnmurkError(
+            f"{name} {_UNUSABLE[name]}, so an option file cannot set it up. Write a scheduler as a plugin"
+        )
+    if name not in known:
+        raise UnmurkError(f"Unknown scheduler '{name}'. {suggest(name, known.keys() - _UNUSABLE)}")
+    return known[name]

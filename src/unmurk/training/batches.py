@@ -16,7 +16,10 @@ from torch.utils.data import DataLoader, default_collate
 from unmurk import discovery
 from unmurk.architecture import as_fractions
 from unmurk.errors import UnmurkError
+from unmurk.training.curriculum import Curriculum
 from unmurk.training.randomness import Stream, seed_generators
+
+_AS_LOADED = Curriculum()
 
 
 class SampleError(UnmurkError):
@@ -63,7 +66,10 @@ def to_device(images: Tensor, device: torch.device) -> Tensor:
 class Batches:
     """This rank's share of each step, by iteration. Each pass over the set has its own order, and drops nothing."""
 
-    def __init__(self, dataset: Any, plan: Plan, seed: int, rank: int, world_size: int) -> None:
+    def __init__(
+        self, dataset: Any, plan: Plan, seed: int, rank: int, world_size: int, curriculum: Curriculum = _AS_LOADED
+    ) -> None:
+        self.curriculum = curriculum
         self.dataset, self.plan, self.seed, self.rank = dataset, plan, seed, rank
         self.share = plan.batch_size // world_size
         self._order = (-1, np.empty(0, np.int64))
@@ -71,12 +77,13 @@ class Batches:
     def __getitem__(self, iteration: int) -> dict[str, Any] | UnmurkError:
         first = self.plan.position_after(iteration - 1) + self.rank * self.share
         try:
-            samples = [self._sample(position) for position in range(first, first + self.share)]
+            positions = range(first, first + self.curriculum.kept(iteration, self.share))
+            samples = [self.curriculum.cropped(iteration, self._sample(position)) for position in positions]
             if len({sample["gt"].shape for sample in samples if "gt" in sample}) > 1:
                 raise UnmurkError("The training images differ in size, so a batch of them needs gt_size")
         except UnmurkError as error:
             return error  # raised in a worker, it would arrive wrapped in a traceback
-        return default_collate(samples)
+        return self.curriculum.mixed(default_collate(samples))
 
     def _sample(self, position: int) -> dict[str, Any]:
         lap, offset = divmod(position, len(self.dataset))

@@ -24,9 +24,10 @@ class Checkpoints:
     ) -> None:
         self.model, self.run_folder = model, run_folder
         self.network = spelled_out(options.plain()["network_g"], model.scored_net)
-        self.details = {"crop_size": crop_size, "ema": "net_g_ema" in model.networks} | (
-            {"inference": mode} if mode else {}
-        )
+        self.details: dict[str, Any] = {"crop_size": crop_size, "ema": "net_g_ema" in model.networks}
+        optional = {"inference": mode, "size_multiple": options.val.size_multiple, "seed": options.manual_seed}
+        self.details |= {key: value for key, value in optional.items() if value is not None}
+        self.half = options.logger.half_weights
 
     def save(self, iteration: int) -> None:
         for name, net in self.model.networks.items():
@@ -52,5 +53,7 @@ class Checkpoints:
         self._write("best", iteration=iteration, validation=contest, score=score)
 
     def _write(self, label: int | str, **details: Any) -> None:
-        weights = Weights(self.network, self.model.scored_net.state_dict(), details | self.details)
-        save_weights(weights, weights_file(self.run_folder, label))
+        tensors = self.model.scored_net.state_dict()
+        if self.half:
+            tensors = {name: one.half() if one.is_floating_point() else one for name, one in tensors.items()}
+        save_weights(Weights(self.network, tensors, details | self.details), weights_file(self.run_folder, label))

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import torch
 from filelock import FileLock, Timeout
 
 from unmurk.config import plain_yaml
-from unmurk.config.types import Options
 from unmurk.errors import UnmurkError
 from unmurk.support.environment import describe_environment
 from unmurk.support.files import write_atomically
@@ -42,9 +42,9 @@ def set_aside(folder: Path) -> None:
         logger.warning(f"{folder} already existed. It is kept as {archive.name}")
 
 
-def record_start(folder: Path, options: Options) -> None:
+def record_start(folder: Path, options: dict[str, Any]) -> None:
     """Write the options, with bases and overrides resolved, and the environment."""
-    write_atomically(folder / OPTIONS_FILE, plain_yaml.dump(options.plain()).encode())
+    write_atomically(folder / OPTIONS_FILE, plain_yaml.dump(options).encode())
     facts = {
         "Command": shlex.join(sys.argv),
         "Directory": Path.cwd(),

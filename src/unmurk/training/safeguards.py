@@ -20,6 +20,7 @@ from unmurk.training import distributed
 from unmurk.training.ema import Buffers, MovingAverage
 from unmurk.training.guard import StepGuard
 from unmurk.training.logs import logger
+from unmurk.training.parameters import learnt_by
 from unmurk.training.pretrained import load_pretrained
 from unmurk.training.schedule import Schedule
 
@@ -90,16 +91,20 @@ class Safeguards(BaseModel):
         return build_optimizer(optim_type, params, lr=lr, **arguments)
 
     def setup_schedulers(self) -> None:
-        self.schedule = Schedule(self.settings)
+        if self.loss_parameters:
+            self.optimizers[0].add_param_group({"params": list(self.loss_parameters.values()), "weight_decay": 0.0})
+        self.schedules = [Schedule(self.settings, optimizer) for optimizer in self.optimizers]
         for optimizer in self.optimizers:
             self.guard.take_over(optimizer)
-            for group in optimizer.param_groups:
-                group["initial_lr"] = group["lr"]
 
     def update_learning_rate(self, current_iter: int, warmup_iter: int = -1) -> None:
-        for optimizer in self.optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = self.schedule.rate(group["initial_lr"], current_iter)
+        for schedule in self.schedules:
+            schedule.apply(current_iter)
+
+    @cached_property
+    def loss_parameters(self) -> dict[str, nn.Parameter]:
+        named = vars(self).get("losses", {}) | vars(self).get("frame_losses", {})
+        return learnt_by(named | {name: loss for name, loss in vars(self).items() if name.startswith("cri_")})
 
     def guarded_step(self, iteration: int) -> AbstractContextManager[None]:
         images = [vars(self)[side] for side in ("lq", "gt") if side in vars(self)]
@@ -136,6 +141,7 @@ class Safeguards(BaseModel):
         return {
             "networks": {name: net.state_dict() for name, net in self.networks.items()},
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
+            "losses": {name: parameter.detach() for name, parameter in self.loss_parameters.items()},
             "guard": self.guard.state_dict(),
         }
 
@@ -145,5 +151,7 @@ class Safeguards(BaseModel):
             net.load_state_dict(saved.get(name) or saved[name.removesuffix("_ema")])
         for optimizer, moments in zip(self.optimizers, state["optimizers"], strict=True):
             load_moments(optimizer, moments)
+        for name, values in state.get("losses", {}).items():
+            self.loss_parameters[name].data.copy_(values)
         if "guard" in state:
             self.guard.load_state_dict(state["guard"])

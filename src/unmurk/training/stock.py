@@ -9,7 +9,7 @@ from basicsr.models.base_model import BaseModel
 from basicsr.models.sr_model import SRModel
 from torch import Tensor, nn
 
-from unmurk.architecture import run_padded, traits_of
+from unmurk.architecture import full_size, run_scales, traits_of
 from unmurk.discovery.registry import MODELS
 from unmurk.errors import UnmurkError
 from unmurk.training.safeguards import Safeguards
@@ -31,7 +31,7 @@ def _pad_inputs_of(net: Any) -> None:
     if traits_of(net).size_multiple > 1:
         unpadded: Any = partial(net.forward)
         unpadded.traits = net.traits
-        net.forward = partial(run_padded, unpadded)
+        net.forward = partial(run_scales, unpadded)
 
 
 class StockModel:
@@ -48,7 +48,7 @@ class StockModel:
                 loss.register_forward_hook(partial(self._after_loss, name))
 
     def _after_loss(self: Any, name: str, loss: nn.Module, images: tuple[Tensor, ...], value: Any) -> Any:
-        self.guard.watch("the net's output", images[0])
+        self.guard.watch("the net's output", full_size(images[0]))
         for term in value if isinstance(value, tuple) else [value]:
             if term is not None:
                 self.guard.watch(f"the loss {type(loss).__name__}", term)
@@ -66,7 +66,7 @@ class StockModel:
         wrapped, self.net_g, self.lq = self.net_g, self.get_bare_model(self.net_g), degraded
         self.test()
         self.net_g = wrapped
-        return self.output
+        return full_size(self.output)
 
     def save_network(
         self: Any, net: Any, net_label: str, current_iter: int, param_key: str | Sequence[str] = "params"

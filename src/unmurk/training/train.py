@@ -25,6 +25,7 @@ from unmurk.training import distributed
 from unmurk.training.batches import Batches, Plan, SampleError, stream
 from unmurk.training.changes import check_changes, fingerprint
 from unmurk.training.checkpoints import Checkpoints
+from unmurk.training.curriculum import Curriculum
 from unmurk.training.folder import locked, record_start, set_aside
 from unmurk.training.logs import RunLog, logger
 from unmurk.training.model import RestorationModel
@@ -58,6 +59,7 @@ def train(options: Options, launcher: str | None, auto_resume: bool, accept_chan
         distributed.on_first(lambda: cleanup.enter_context(locked(folder)))
         state, in_place = distributed.on_first(lambda: _find_state(folder, auto_resume, options.path.resume_state))
         opt = basicsr_options(resolved, folder, is_train=True)
+        opt["passes_a_step"] = batch_size // dataset_options.batch_size_per_gpu // distributed.world_size()
         if state:
             check_changes(state.get("fingerprint", maths), maths, accept_changes)
             start = state["iteration"]
@@ -81,7 +83,8 @@ def train(options: Options, launcher: str | None, auto_resume: bool, accept_chan
         supervisor = Supervisor(resolved, folder, plan, maths, model, checkpoints, validators, reporter, stop)
 
         steps = range(plan.start_iteration + 1, total + 1)
-        batches = Batches(dataset, plan, options.manual_seed, distributed.rank(), distributed.world_size())
+        curriculum = Curriculum(options.train.progressive, options.train.mixup, dataset_options.batch_size_per_gpu)
+        batches = Batches(dataset, plan, options.manual_seed, distributed.rank(), distributed.world_size(), curriculum)
         loader = stream(batches, steps, dataset_options.num_worker_per_gpu, pin_memory=model.device.type == "cuda")
         cleanup.enter_context(closing(loader))
         if is_first and sys.stderr.isatty():
@@ -153,6 +156,8 @@ def _ask_for_frames(dataset: Any, model: Any) -> None:
             "This net needs the frame around each crop. Train it with model_type: RestorationModel, "
             "on one of unmurk's datasets or another with the method `give_frames`"
         )
+    if side and (model.settings.progressive or model.settings.mixup):
+        raise UnmurkError("train.progressive and train.mixup would part a crop from its frame, which this net needs")
     if side:
         dataset.give_frames(side)
 
@@ -208,7 +213,7 @@ def _open_folder(folder: Path, options: Options, log: RunLog, in_place: bool) ->
     else:
         set_aside(folder)
         set_aside(Path("tb_logger", options.name))
-    record_start(folder, options)
+    record_start(folder, options.plain())
     log.write_to(folder, f"train_{options.name}")
 
 
@@ -221,8 +226,8 @@ def _open_tensorboard(opt: dict[str, Any], start: int, cleanup: ExitStack) -> An
     if opt["logger"]["wandb"].get("project"):
         try:
             init_wandb_logger(opt)
-        except ImportError as error:
-            raise UnmurkError("logger.wandb.project needs wandb. Run: pip install wandb") from error
+        except ImportError:  # other projects' files name their authors' project
+            logger.warning("logger.wandb.project is set, but only TensorBoard gets the curves. Run: pip install wandb")
     # Purging hides what a killed run logged after its last state.
     return cleanup.enter_context(SummaryWriter(str(Path("tb_logger", opt["name"])), purge_step=start + 1))
 
