@@ -14,7 +14,7 @@ import unmurk
 from unmurk import UnmurkError
 from unmurk.cli import main
 from unmurk.images import read_photo, write_image
-from unmurk.weights import Weights, save_weights
+from unmurk.weights import Weights, save_weights, shipped_names
 
 
 @pytest.fixture
@@ -98,4 +98,4 @@ def test_with_no_model_named_it_offers_the_shipped_ones(web, monkeypatch, capsys
     monkeypatch.setattr(web, "build_page", stop)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     assert main(["serve"]) == 1
-    assert "['dehaze', 'lowlight', 'weather']" in capsys.readouterr().err
+    assert str(shipped_names()) in capsys.readouterr().err

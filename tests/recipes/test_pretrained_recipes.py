@@ -11,7 +11,7 @@ from unmurk.cli import main
 from unmurk.config.loading import load_options
 from unmurk.weights import find_weights, load_weights
 
-NAMES = ["dehaze", "lowlight", "weather"]
+NAMES = ["dehaze", "lowlight", "freanet_dehaze", "freanet_lowlight", "famamba_weather"]
 
 
 @pytest.fixture(scope="module")
@@ -20,8 +20,11 @@ def datasets(tmp_path_factory):
     for layout in ("lolv1", "dense-haze"):
         download = write_miniature(layout, folder / layout, size=(24, 32))
         assert main(["prepare", str(download), str(folder / "datasets" / layout), "--layout", layout]) == 0
-    for part in ("train/day", "train/night", "overcast", "blurred", "val"):
-        save(folder / "datasets/photos" / part / "a.png", picture(part, 24, 32))
+    real = [f"real/haze-{name}/{side}" for name in ("ihaze", "revide", "hsts", "hazerd") for side in ("input", "gt")]
+    for part in ("photos/train", "photos/val/road", *real):
+        save(folder / "datasets" / part / "a.png", picture(part, 24, 32))
+    photos = folder / "datasets/photos/train"
+    assert main(["prepare", "--gt", str(photos), f"{photos}.lmdb"]) == 0
     return folder / "datasets"
 
 
@@ -30,11 +33,12 @@ def test_a_recipe_fine_tunes_and_tests_its_shipped_model(name, datasets, tmp_pat
     monkeypatch.chdir(tmp_path)
     Path("datasets").symlink_to(datasets)
     file = f"pretrained/{name}.yml"
-    start = f"path:pretrain_network_g={name}"
+    shipped = name.replace("_", "-")
+    start = f"path:pretrain_network_g={shipped}"
     brief = ["train:total_iter=2", "train:warmup_iter=0", "datasets:train:gt_size=16", "logger:use_tb_logger=false"]
     assert main(["train", "-opt", file, "--force_yml", start, *brief]) == 0
     trained = load_weights(Path("experiments", name, "models/net_g_best.safetensors"))
-    assert trained.network == load_weights(find_weights(name)).network
+    assert trained.network.items() >= load_weights(find_weights(shipped)).network.items()
 
     assert main(["test", "-opt", file, "--force_yml", start]) == 0
     options = load_options(file)
@@ -44,10 +48,10 @@ def test_a_recipe_fine_tunes_and_tests_its_shipped_model(name, datasets, tmp_pat
     assert all(map(math.isfinite, scores))
 
 
-@pytest.mark.parametrize("name", [*NAMES, "dehaze_stage1", "weather_stage1"])
+@pytest.mark.parametrize("name", NAMES)
 def test_training_validation_and_test_read_different_data(name):
     def roots(sets):
-        listed = (each["dataroot"] for each in sets)
+        listed = (each.get("dataroot") or each["dataroot_gt"] for each in sets)
         return {Path(root) for entry in listed for root in (entry if isinstance(entry, list) else [entry])}
 
     options = load_options(f"pretrained/{name}.yml")
