@@ -5,37 +5,22 @@
     python3 quickstart.py demo [ARGUMENTS FOR unmurk demo]
     python3 quickstart.py test [ARGUMENTS FOR pytest]
 
-It needs only Python 3.11 or newer. Later runs reuse the environment.
+It needs only Python 3.14 or newer. Later runs reuse the environment.
 """
 
 import os
 import subprocess
 import sys
-import tempfile
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-BASICSR = "basicsr==1.4.2"
-
-# basicsr ships as source, and its setup.py reads its version through `exec` and `locals()`, which stopped working in
-# Python 3.13. This start-up file, seen only by that build, gives that one call its answer.
-BUILD_REPAIR = f"""
-import builtins, sys
-
-def repaired_locals():
-    frame = sys._getframe(1)
-    version = {{"__version__": "{BASICSR.partition("==")[2]}"}} if frame.f_code.co_name == "get_version" else {{}}
-    return {{**version, **frame.f_locals}}
-
-builtins.locals = repaired_locals
-"""
 
 
-def pip_install(*arguments: str, **variables: str) -> None:
-    subprocess.run([PYTHON, "-m", "pip", "install", *arguments], cwd=ROOT, env=os.environ | variables, check=True)
+def pip_install(*arguments: str) -> None:
+    subprocess.run([PYTHON, "-m", "pip", "install", *arguments], cwd=ROOT, check=True)
 
 
 def set_up(requirement: str) -> None:
@@ -43,12 +28,8 @@ def set_up(requirement: str) -> None:
     if stamp.is_file() and stamp.read_bytes() == wanted:
         return
     venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    pip_install("--upgrade", "pip", "setuptools")
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "sitecustomize.py").write_text(BUILD_REPAIR, encoding="utf-8")
-        # An isolated build would download a second copy of torch, which it never uses.
-        pip_install("--no-deps", "--no-build-isolation", BASICSR, PYTHONPATH=folder)
     pip_install("--editable", requirement)
+    subprocess.run([PYTHON, "-m", "unmurk", "install-basicsr"], check=True)
     # basicsr requires the OpenCV build that links libGL. The headless build fills the same folder.
     if subprocess.run([PYTHON, "-c", "import cv2"], capture_output=True).returncode:
         pip_install("--force-reinstall", "--no-deps", "opencv-python-headless")
@@ -56,8 +37,8 @@ def set_up(requirement: str) -> None:
 
 
 def main() -> int | str | None:
-    if sys.version_info < (3, 11):  # noqa: UP036 (this file runs before pip can check)
-        return f"unmurk needs Python 3.11 or newer, and this is {sys.version.split()[0]}"
+    if sys.version_info < (3, 14):
+        return f"unmurk needs Python 3.14 or newer, and this is {sys.version.split()[0]}"
     if sys.argv[1:2] not in (["install"], ["demo"], ["test"]):
         return __doc__
     task, arguments = sys.argv[1], sys.argv[2:]

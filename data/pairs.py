@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from unmurk.errors import UnmurkError
 from unmurk.images import decode_rgb
@@ -22,7 +22,6 @@ SOTS_BORDER = 10
 SOTS_INDOOR_NAME = r"14[0-4]\d_\d+"
 _MOST_LISTED = 50
 
-Result = TypeVar("Result")
 File = tuple[str, str]  # side and name
 
 
@@ -90,7 +89,7 @@ class PairedFiles:
             images = {side: image[window] for side, image in images.items()}
         return Loaded(pair.name, pair.subset, {side: self.path(side, pair.files[side]) for side in images}, images)
 
-    def examine(self, work: Callable[[str, str], Result], description: str) -> dict[File, Result | UnmurkError]:
+    def examine[Result](self, work: Callable[[str, str], Result], description: str) -> dict[File, Result | UnmurkError]:
         """The outcome of `work(side, name)` on each file, in threads."""
 
         def attempt(file: File) -> Result | UnmurkError:

@@ -1,16 +1,16 @@
 """What the built-in degradations share: checked arguments that are ranges, and the sRGB curve."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, ConfigDict
 
-Image: TypeAlias = NDArray[np.float32]
+type Image = NDArray[np.float32]
 """(H, W, 3), RGB."""
 
-Plane: TypeAlias = NDArray[np.float32]
+type Plane = NDArray[np.float32]
 """(H, W)."""
 
 CHECKED = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -24,7 +24,7 @@ def _as_pair(value: Any) -> Any:
     return value
 
 
-Range: TypeAlias = Annotated[
+Range = Annotated[
     tuple[float, float], BeforeValidator(_as_pair, json_schema_input_type=float | tuple[float, float])
 ]
 """Each image draws a value from [low, high]. One number fixes it."""

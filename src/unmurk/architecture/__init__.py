@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -29,7 +29,7 @@ class Traits:
     """The net has UnmurkNet's methods `tones` and `pieces`, so it takes an image of any size without tiles."""
 
 
-Piece: TypeAlias = tuple[slice, slice, Tensor]
+type Piece = tuple[slice, slice, Tensor]
 """Rows, columns, and the (N, 3, rows, columns) result there."""
 
 

@@ -1,7 +1,7 @@
 """Speeding a net up from outside, by giving its modules subclasses that compute the same with fewer passes."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import nn
@@ -14,7 +14,6 @@ Expectation = type[nn.Module] | Callable[[Any], bool]
 """A module's exact class, or a test of it."""
 
 _FAST_FORMS: dict[type, type["Fast"]] = {}
-Form = TypeVar("Form", bound=type["Fast"])
 
 
 class Fast(nn.Module):
@@ -36,7 +35,7 @@ class Fast(nn.Module):
         return all(is_untouched(self._modules.get(name), expected) for name, expected in self.bypasses.items())
 
 
-def fast_form(form: Form) -> Form:
+def fast_form[Form: type["Fast"]](form: Form) -> Form:
     """Decorator by which `accelerate` gives `form` to modules of exactly its last base class."""
     plain = form.__bases__[-1]
     form.__name__, _FAST_FORMS[plain] = plain.__name__, form

@@ -6,6 +6,7 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
+from unmurk.errors import UnmurkError
 from unmurk.support.libraries import import_opencv
 
 
@@ -17,6 +18,10 @@ def join_basicsr() -> None:
         sys.meta_path.insert(0, _Finder())
 
 
+class _NotInstalled(UnmurkError, ModuleNotFoundError):
+    """One line from a command, and what `import` should raise in a program."""
+
+
 class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name != "basicsr":
@@ -24,7 +29,7 @@ class _Finder:
         spec = PathFinder.find_spec(name, path)
         # With no library installed, the checkout's launcher folder would import as an empty namespace package.
         if spec is None or spec.origin is None:
-            raise ModuleNotFoundError("BasicSR is not installed. Run: pip install basicsr==1.4.2", name=name)
+            raise _NotInstalled("This needs BasicSR. Run: unmurk install-basicsr")
         spec.loader = _Loader(name, spec.origin)
         return spec
 

@@ -29,6 +29,10 @@ COMMANDS = {
     "info": ("unmurk.cli.info", "show a net's size and cost, the back ends and the environment"),
     "check": ("unmurk.cli.check", "check that a plugin keeps its contract"),
     "bench": ("unmurk.cli.bench", "measure speed and memory on this machine"),
+    "install-basicsr": (
+        "unmurk.cli.install_basicsr",
+        "install BasicSR, which training needs",
+    ),
 }
 
 

@@ -10,13 +10,11 @@ from functools import partial
 from importlib import import_module
 from inspect import isclass, isfunction
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from unmurk import discovery
 from unmurk.discovery.basicsr_names import BASICSR_NAMES
 from unmurk.errors import UnmurkError, suggest
-
-Entry = TypeVar("Entry")
 
 
 class Source(NamedTuple):
@@ -65,7 +63,7 @@ class Registry(Mapping[str, Any]):
         discovery.load_built_in(self.built_in)
         return self._default
 
-    def register(self, *names: str, gives_way: bool = False, default: bool = False) -> Callable[[Entry], Entry]:
+    def register[Entry](self, *names: str, gives_way: bool = False, default: bool = False) -> Callable[[Entry], Entry]:
         """Decorator that registers a class or function under `names`, or else under its own name.
 
         `gives_way` is for a built-in whose name people's plugins may have already: such a plugin takes its place.

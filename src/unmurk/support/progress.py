@@ -5,14 +5,12 @@ import time
 from collections.abc import Iterable, Iterator, Sized
 from datetime import timedelta
 from functools import cache
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
+from typing import Any
 
 SECONDS_BETWEEN_LINES = 15
 
 
-def track(iterable: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+def track[Item](iterable: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
     """Yield the items of `iterable`. An item counts as done when the next is asked for. Calls may nest."""
     if total is None and isinstance(iterable, Sized):
         total = len(iterable)
@@ -27,7 +25,7 @@ def _console() -> Any:
     return Console(stderr=True)
 
 
-def _with_bar(iterable: Iterable[Item], description: str, total: int | None) -> Iterator[Item]:
+def _with_bar[Item](iterable: Iterable[Item], description: str, total: int | None) -> Iterator[Item]:
     from rich import progress
 
     with progress.Progress(
@@ -48,7 +46,7 @@ def _with_bar(iterable: Iterable[Item], description: str, total: int | None) -> 
             bar.advance(task)
 
 
-def _with_lines(iterable: Iterable[Item], description: str, total: int | None) -> Iterator[Item]:
+def _with_lines[Item](iterable: Iterable[Item], description: str, total: int | None) -> Iterator[Item]:
     started = last_line = time.monotonic()
     for done, item in enumerate(iterable, 1):
         yield item

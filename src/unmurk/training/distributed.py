@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,8 +13,6 @@ from torch import distributed as dist
 
 from unmurk.config.types import Distributed
 from unmurk.errors import UnmurkError
-
-Value = TypeVar("Value")
 
 _TORCHRUN_VARIABLES = ("RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT")
 
@@ -91,7 +89,7 @@ def copy_from_first(values: Tensor) -> None:
         dist.broadcast(values, 0)
 
 
-def gather(value: Value) -> list[Value]:
+def gather[Value](value: Value) -> list[Value]:
     """Every rank's value, on every rank."""
     values: list[Any] = [value] * world_size()
     if is_active():
@@ -99,7 +97,7 @@ def gather(value: Value) -> list[Value]:
     return values
 
 
-def on_first(job: Callable[[], Value]) -> Value:
+def on_first[Value](job: Callable[[], Value]) -> Value:
     """Run `job` on rank 0 alone, and give every rank its result or its error."""
     outcome: list[Any] = [None]
     if rank() == 0:
