@@ -19,6 +19,8 @@ SAMPLES = 6
 """Each pixel of the small frame is the mean of this many samples squared, so its cost is the same for any photo."""
 
 CPU_PIECE_SIDE, GPU_PIECE_SIDE = 512, 2048
+PIECE_IN_REACHES = 10
+"""Or the margins would cost more than the cache saves."""
 
 
 class Preset(NamedTuple):
@@ -31,7 +33,7 @@ class Preset(NamedTuple):
 PRESETS = {
     "dehaze": Preset((16, 32, 48, 64), 16, (), 128),
     "lowlight": Preset((32, 48, 64), 8, (32, 48), 64),
-    "detail": Preset((), 0, (24, 48, 64), 64),
+    "detail": Preset((), 0, (24, 48, 64, 96), 64),
 }
 
 
@@ -75,6 +77,8 @@ class UnmurkNet(nn.Module):
         self.context = ContextNet(context, sides.index(grid)) if context else None
         self.detail = DetailNet(4 if context else 3, detail) if detail else None
         self.reach = self.detail.reach if self.detail else 0
+        # How far an image is extended, so that the convolutions' zeros do not shift its tones near the border.
+        self.border = self.reach if context else 0
         self.traits = Traits(bytes_per_pixel=512, frame_side=frame_side if context else None, piecewise=True)
         self.to(memory_format=torch.channels_last)
 
@@ -111,7 +115,7 @@ class UnmurkNet(nn.Module):
         height, width = image.shape[2:]
         if torch.compiler.is_exporting():  # a graph cannot loop over a size that it does not know
             down, across = (pixel_centres(0, size, size, image.device) for size in (height, width))
-            return self._restore(image, tones, down, across, [self.reach] * 4)
+            return self._restore(image, tones, down, across, [self.border] * 4)
         restored = torch.empty_like(image, dtype=torch.promote_types(image.dtype, torch.float32))
         for rows, columns, piece in self.pieces(image, tones):
             restored[:, :, rows, columns] = piece
@@ -119,7 +123,7 @@ class UnmurkNet(nn.Module):
 
     def pieces(self, image: Tensor, tones: Tensor | None) -> Iterator[Piece]:
         """The result piece by piece, so that memory does not grow with the image, which may be uint8."""
-        side = CPU_PIECE_SIDE if image.is_cpu else GPU_PIECE_SIDE
+        side = max(CPU_PIECE_SIDE, PIECE_IN_REACHES * self.reach) if image.is_cpu else GPU_PIECE_SIDE
         stride = self.detail.stride if self.detail else 1
         for rows in _spans(image.shape[2], side, stride):
             for columns in _spans(image.shape[3], side, stride):
@@ -131,10 +135,9 @@ class UnmurkNet(nn.Module):
         top, bottom = max(0, rows.start - reach), min(height, rows.stop + reach)
         left, right = max(0, columns.start - reach), min(width, columns.stop + reach)
         down, across = pixel_centres(top, bottom, height, image.device), pixel_centres(left, right, width, image.device)
-        # What the margin lacks at the image's border is filled in, so that the convolutions' zeros are never seen.
         found = columns.start - left, right - columns.stop, rows.start - top, bottom - rows.stop
         seen = as_fractions(image[:, :, top:bottom, left:right])
-        restored = self._restore(seen, tones, down, across, [reach - margin for margin in found])
+        restored = self._restore(seen, tones, down, across, [max(0, self.border - margin) for margin in found])
         return restored[:, :, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
 
     def _restore(

@@ -24,9 +24,7 @@ def _as_pair(value: Any) -> Any:
     return value
 
 
-Range = Annotated[
-    tuple[float, float], BeforeValidator(_as_pair, json_schema_input_type=float | tuple[float, float])
-]
+Range = Annotated[tuple[float, float], BeforeValidator(_as_pair, json_schema_input_type=float | tuple[float, float])]
 """Each image draws a value from [low, high]. One number fixes it."""
 
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import numpy as np
 from numpy.random import Generator
+from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from unmurk.discovery.registry import DEGRADATIONS
@@ -25,13 +26,37 @@ class MotionBlur:
     shake: Annotated[Range, within(0, 10)] = (0.2, 2.5)
     """How far the path's heading wanders, in radians. At 0 it is a straight line at a steady speed."""
 
+    halting: Annotated[Range, within(0, 3)] = (0, 0)
+    """How unevenly the path is lit. A hand pauses and jerks, which leaves sharp ghosts joined by a faint smear."""
+
+    in_light: Annotated[float, Field(ge=0, le=1)] = 1
+    """Share of the photos whose light is blurred. The rest have their stored values blurred, as in a linear file."""
+
     def __call__(self, clean: Image, rng: Generator) -> Image:
         length, shake = rng.uniform(*self.length), rng.uniform(*self.shake)
         count = 8 + int(4 * length)
         turning, hurrying = rng.normal(0, shake / np.sqrt(count), (2, count)).cumsum(1)
         speed = np.exp(hurrying / 3)
         steps = length * speed / speed.sum() * np.exp(1j * (rng.uniform(0, 2 * np.pi) + turning))
-        return to_srgb(convolve(to_linear(clean), path_kernel(steps.cumsum())))
+        pace = np.cos(np.linspace(0, 1, count)[:, None] * rng.uniform(3, 16, 3) + rng.uniform(0, 2 * np.pi, 3)).sum(1)
+        kernel = path_kernel(steps.cumsum(), np.exp(rng.uniform(*self.halting) * pace))
+        if rng.random() < self.in_light:
+            return to_srgb(convolve(to_linear(clean), kernel))
+        return convolve(clean, kernel).clip(0, 1)
+
+
+@DEGRADATIONS.register("missed_focus", gives_way=True)
+@dataclass(frozen=True, config=CHECKED)
+class MissedFocus:
+    """Nothing is in focus. Lenses are not perfect, so the disc has a soft rim."""
+
+    radius: Annotated[Range, within(0, 200)] = (1.5, 5)
+    """Of the disc, in pixels."""
+
+    def __call__(self, clean: Image, rng: Generator) -> Image:
+        radius = rng.uniform(*self.radius)
+        disc, rim = disc_kernel(radius), disc_kernel(radius * rng.uniform(0, 0.6))
+        return to_srgb(convolve(to_linear(clean), convolve(np.pad(disc, len(rim)), rim)))
 
 
 @DEGRADATIONS.register("defocus_blur")

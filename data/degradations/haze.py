@@ -35,6 +35,11 @@ def scatter(scene: Image, airlight: Image, transmitted: Plane) -> Image:
     return (airlight + transmitted[..., None] * (scene - airlight)).clip(0, 1)
 
 
+def veiled(clean: Image, density: float, rng: Generator) -> Image:
+    """Behind the grey haze of distant rain or snow."""
+    return Haze((density, density), (0.55, 0.9), 0.02)(clean, rng) if density else clean
+
+
 @DEGRADATIONS.register("haze")
 @dataclass(frozen=True, config=CHECKED)
 class Haze:

@@ -10,8 +10,8 @@ from pydantic.dataclasses import dataclass
 
 from unmurk.discovery.registry import DEGRADATIONS
 
-from .base import CHECKED, Image, Range, draw_log, tint, within
-from .kernels import convolve, disc_kernel
+from .base import CHECKED, Image, Range, draw_log, tint, to_linear, to_srgb, within
+from .kernels import aperture_kernel, convolve
 from .scene import Frame, resize, scatter_points
 
 VIEW_SIDE = 32
@@ -23,13 +23,13 @@ CORNERS = 16
 @DEGRADATIONS.register("raindrops")
 @dataclass(frozen=True, config=CHECKED)
 class Raindrops:
-    coverage: Annotated[Range, within(0.001, 0.6)] = (0.06, 0.3)
+    coverage: Annotated[Range, within(0.001, 0.6)] = (0.05, 0.35)
     """Area of the drops, as a share of the photo."""
 
-    size: Annotated[Range, within(2, 200)] = (4, 18)
+    size: Annotated[Range, within(2, 200)] = (3, 24)
     """Radius of a typical drop, in pixels. Single drops run from half to twice that."""
 
-    defocus: Annotated[Range, within(0, 2)] = (0.3, 0.8)
+    defocus: Annotated[Range, within(0, 3)] = (0.2, 1.3)
     """Radius of the drops' blur, as a share of `size`. The camera is focused on the scene behind them."""
 
     def __call__(self, clean: Image, rng: Generator) -> Image:
@@ -46,10 +46,13 @@ class Raindrops:
             ((axis + 1) * VIEW_SIDE / 2).astype(int).clip(0, VIEW_SIDE - 1) for axis in (down, across)
         )
 
+        light = to_linear(clean)
         drops = np.zeros((*owner.shape, 4), np.float32)
-        drops[rows, columns] = _view_in_a_drop(clean, rng)[view_row, view_column]
-        drops = convolve(drops, disc_kernel(size * rng.uniform(*self.defocus)))
-        return (clean * (1 - drops[..., 3:]) + drops[..., :3]).clip(0, 1)
+        drops[rows, columns] = _view_in_a_drop(light, rng)[view_row, view_column]
+        aperture = aperture_kernel(size * rng.uniform(*self.defocus), rng.choice([6, 6, 8, 24]), rng.uniform(0, np.pi))
+        _add_glints(drops, centres + 0.5j * half_heights, half_widths * half_heights, rng)
+        drops = convolve(drops, aperture)
+        return to_srgb(light * (1 - drops[..., 3:]) + drops[..., :3])
 
 
 def _place_drops(
@@ -85,14 +88,24 @@ def _draw_drops(
     return owner
 
 
-def _view_in_a_drop(clean: Image, rng: Generator) -> Image:
-    """Premultiplied RGBA: the ground at the top, under a dark rim, and the sky at the bottom."""
-    scene = resize(clean, (4, 4))[::-1, ::-1]
+def _view_in_a_drop(light: Image, rng: Generator) -> Image:
+    """Premultiplied RGBA light: the ground at the top, under a dark rim, and perhaps the sky at the bottom."""
+    scene = resize(light, (4, 4))[::-1, ::-1]
     scene = resize((scene + scene.mean((0, 1))) / 2, (VIEW_SIDE, VIEW_SIDE))
+    # A drop sees far beyond the photo, let alone a crop of it.
+    scene += rng.uniform(0.2, 1) * (draw_log(rng, (0.06, 0.35)) * tint(rng, 0.5 * rng.random() ** 2) - scene)
     down = np.linspace(-1, 1, VIEW_SIDE, dtype=np.float32)[:, None, None]
     across = down.transpose(1, 0, 2)
-    sky = rng.uniform(0.8, 1.35) * tint(rng, 0.025)  # may be brighter than white, as a real sky is
-    sky_share = 0.55 + 0.45 * np.tanh(4 * (down - 0.3 * across**2 + rng.uniform(-0.1, 0.3)))
-    rim = 1 - rng.uniform(0.05, 0.3) * (down**2 + across**2).clip(max=1) ** 2
+    sky = draw_log(rng, (0.25, 1.6)) * tint(rng, 0.08)  # may be brighter than white, as a real sky is
+    sky_share = 0.5 + 0.5 * np.tanh(5 * (down - 0.3 * across**2 + rng.uniform(-0.5, 0.5)))
+    rim = 1 - rng.uniform(0.05, 0.6) * (down**2 + across**2).clip(max=1) ** 2
     colour = rim * (scene + sky_share * (sky - scene))
-    return rng.uniform(0.65, 0.95) * np.dstack([colour, np.ones_like(rim)])
+    return rng.uniform(0.8, 1) * np.dstack([colour, np.ones_like(rim)])
+
+
+def _add_glints(drops: Image, places: NDArray[np.complex128], areas: NDArray[np.float64], rng: Generator) -> None:
+    """Some drops catch the sun. Each is a point of light, which the blur then turns into the aperture's shape."""
+    rows, columns = places.imag.astype(int), places.real.astype(int)
+    lit = rng.random(len(places)) < rng.uniform(-0.3, 0.4)
+    lit &= (rows >= 0) & (rows < drops.shape[0]) & (columns >= 0) & (columns < drops.shape[1])
+    drops[rows[lit], columns[lit], :3] += (areas * rng.lognormal(-1.2, 0.8, len(areas)))[lit, None]

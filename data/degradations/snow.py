@@ -10,6 +10,7 @@ from pydantic.dataclasses import dataclass
 from unmurk.discovery.registry import DEGRADATIONS
 
 from .base import CHECKED, Image, Plane, Range, draw_log, tint, within
+from .haze import veiled
 from .kernels import convolve, disc_kernel, path_kernel
 from .scene import scatter_points
 
@@ -49,6 +50,12 @@ class Snow:
     streak: Annotated[Range, within(0, 10)] = (0, 5)
     """How many of its radii a flake falls during the exposure."""
 
+    opacity: Annotated[Range, within(0, 1)] = (1, 1)
+    """Below 1, the flakes are fainter, as they are at dusk."""
+
+    veil: Annotated[Range, within(0, 20)] = (0, 0)
+    """Flakes too far off to be seen act as haze. This is its `density`."""
+
     def __call__(self, clean: Image, rng: Generator) -> Image:
         density, size, streak = draw_log(rng, self.density), rng.uniform(*self.size), rng.uniform(*self.streak)
         wind = rng.normal(0, 0.45)
@@ -60,8 +67,10 @@ class Snow:
             flakes = convolve(convolve(flakes, disc_kernel(sheet.defocus * radius)), path_kernel(fall))
             # Flakes outshine most scenes, so a streak stays brighter than its share of the exposure suggests.
             clear *= 1 - sheet.opacity * np.tanh((1.5 + streak / 3) * flakes.clip(min=0))
+        clear = 1 - rng.uniform(*self.opacity) * (1 - clear)
         colour = rng.uniform(0.85, 1) * tint(rng, 0.015)
-        return (colour + clear[..., None] * (clean - colour)).clip(0, 1)
+        scene = veiled(clean, rng.uniform(*self.veil), rng)
+        return (colour + clear[..., None] * (scene - colour)).clip(0, 1)
 
 
 def _draw_flakes(shape: tuple[int, ...], per_megapixel: float, radius: float, rng: Generator) -> Plane:

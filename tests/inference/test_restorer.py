@@ -2,12 +2,16 @@ import numpy as np
 import pytest
 import torch
 from scipy.ndimage import uniform_filter
+from skimage import data
 from torch import nn
 
 import unmurk
 from unmurk import UnmurkError
 from unmurk.inference import memory
 from unmurk.inference.restorer import Restorer
+from unmurk.ops.backends import use_backend
+from unmurk.support.devices import cuda_works
+from unmurk.weights import shipped_names
 
 
 @pytest.mark.parametrize("tile", [None, 96])
@@ -116,6 +120,49 @@ def test_container_limits(tmp_path, membership, files, expected):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n" if text else "")
     assert list(memory.room_in_cgroups(tmp_path)) == expected
+
+
+class Hungry(torch.nn.Module):
+    def __init__(self, limit, message):
+        super().__init__()
+        self.limit, self.message = limit, message
+
+    def forward(self, x):
+        if x[0, 0].numel() > self.limit:
+            raise RuntimeError(self.message)
+        return 1 - x
+
+
+def test_running_out_of_memory_leads_to_smaller_tiles(noise):
+    image, message = noise(300, 400, 3), "CUDA out of memory. Tried to allocate 2 GiB"
+    restorer = Restorer(Hungry(150**2, message))
+    assert np.array_equal(restorer(image), 255 - image)
+    assert restorer.mode_for(300, 400) == "tiled"
+    for hopeless in (Restorer(Hungry(10, message)), Restorer(Hungry(150**2, message), mode="whole")):
+        with pytest.raises(UnmurkError, match="exceed the memory"):
+            hopeless(image)
+    with pytest.raises(RuntimeError, match="illegal"):
+        Restorer(Hungry(10, "CUDA error: an illegal memory access was encountered"))(image)
+
+
+def test_a_card_without_kernels_is_passed_over(monkeypatch):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    assert not cuda_works.__wrapped__()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", shipped_names())
+def test_shipped_names_give_the_cpus_picture_on_a_gpu(name):
+    photo = data.chelsea() // (5 if "lowlight" in name else 1)
+    with use_backend("torch"):  # the CPU's kernels would take minutes to compile
+        expected = unmurk.load(name, device="cpu")(photo)
+    difference = np.abs(unmurk.load(name, device="cuda")(photo) - expected.astype(int))
+    assert difference.max() <= 3
+    assert difference.mean() < 0.3
 
 
 @pytest.mark.gpu

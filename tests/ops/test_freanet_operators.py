@@ -9,6 +9,7 @@ from torch import nn
 from unmurk import accelerate
 from unmurk.archs.freanet.mdfe import FrequencyBranch, SpatialBranch
 from unmurk.layers import ChannelNorm
+from unmurk.ops import backends, trials
 from unmurk.ops.backends import use_backend
 from unmurk.ops.deform import deform_sample
 from unmurk.ops.gate import tanh_gate
@@ -89,6 +90,25 @@ def test_triton(name, shape, kernel):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_triton_on_a_gpu(name, shape, dtype, tolerance, kernel):
     assert_matches_reference(name, shape, "triton", "cuda", dtype, tolerance)
+
+
+@pytest.mark.parametrize("name", trials.PROBLEMS)
+def test_triton_passes_its_trial(name):
+    pytest.importorskip("triton")
+    assert trials.fault_of(name, "triton", torch.device(TRITON_DEVICE)) is None
+
+
+def test_without_a_compiler_the_next_back_end_runs(monkeypatch):
+    def fail(*_):
+        raise RuntimeError("Failed to find C compiler")
+
+    pytest.importorskip("triton")
+    monkeypatch.setattr(backends, "faults", {})
+    monkeypatch.setattr(backends, "_DEVICE_OF", {"triton": "cpu", "numba": "none", "mamba_ssm": "none"})
+    monkeypatch.setattr("unmurk.ops.gate._fused", fail)
+    x = torch.randn(1, 2, 3, 4)
+    assert torch.equal(tanh_gate(x, x), x * x.tanh())
+    assert backends.faults == {("gate", "triton", "cpu"): "Failed to find C compiler"}
 
 
 @pytest.mark.parametrize("height", [1, 2, 9, 10, 11, 20, 21, 22, 64])

@@ -255,7 +255,7 @@ def mamba_interface(monkeypatch):
     monkeypatch.setitem(backends._DEVICE_OF, "mamba_ssm", "cpu")
 
     def forget():
-        package._mamba_ssm_loads.cache_clear()
+        backends.faults.clear()
         sys.modules.pop(f"{package.__name__}.mamba", None)
         vars(package).pop("mamba", None)
 
@@ -268,9 +268,38 @@ def test_mamba_ssm_goes_first_and_is_called_as_its_source_says(mamba_interface):
     calls = []
     mamba_interface.selective_scan_fn = lambda *a, **k: calls.append(1) or mock_selective_scan_fn(*a, **k)
     assert_matches_equation(None, *problem(2, 21, 5))
-    assert calls == [1]
+    assert calls == [1, 1]  # its trial, and the work
 
 
-def test_a_broken_mamba_ssm_is_passed_over(mamba_interface):
-    assert_matches_equation(None, *problem(1, 5, 2))
-    assert not package._mamba_ssm_loads()
+def no_kernel(*arguments, **keywords):
+    raise RuntimeError("selective_scan_cuda is not installed")
+
+
+def wrong_gradient(u, *arguments, **keywords):
+    return mock_selective_scan_fn(2 * u - u.detach(), *arguments, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (None, "cannot import"),
+        (no_kernel, "selective_scan_cuda is not installed"),
+        (lambda u, *a, **k: u * torch.nan, "differ"),
+        (lambda *a, **k: 1.05 * mock_selective_scan_fn(*a, **k), "differ"),
+        (wrong_gradient, "differ"),
+    ],
+)
+def test_a_back_end_that_fails_its_trial_is_passed_over_and_named_once(mamba_interface, monkeypatch, function, reason):
+    warnings = []
+    monkeypatch.setattr(logging.getLogger("basicsr"), "warning", warnings.append)
+    if function:
+        mamba_interface.selective_scan_fn = function
+    inputs, order = problem(1, 5, 2)
+    state = torch.get_rng_state()
+    with torch.inference_mode(), torch.autocast("cpu"):
+        selective_scan(*inputs, order)
+    assert torch.equal(state, torch.get_rng_state())
+    assert_matches_equation(None, inputs, order)
+    assert len(warnings) == 1
+    assert "mamba_ssm" in warnings[0]
+    assert reason in warnings[0]

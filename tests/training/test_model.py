@@ -77,6 +77,11 @@ def test_autocast_covers_training_passes_alone(project, monkeypatch, precision, 
     project.train(PLAIN, "name=full")
     seen, tanh = set(), nn.Tanh.forward
     monkeypatch.setattr(nn.Tanh, "forward", lambda layer, x: seen.add((layer.training, x.dtype)) or tanh(layer, x))
+    monkeypatch.setattr("unmurk.training.model.has_arithmetic_for", lambda *_: False)
+    assert "only emulate" in project.train(PLAIN, "name=emulated", f"train:precision={precision}")
+    assert seen == {(True, torch.float32), (False, torch.float32)}
+    seen.clear()
+    monkeypatch.setattr("unmurk.training.model.has_arithmetic_for", lambda *_: True)
     project.train(PLAIN, f"train:precision={precision}")
     assert seen == {(True, dtype), (False, torch.float32)}
     project.assert_same("run", "full", tolerance=0.01)

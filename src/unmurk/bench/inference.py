@@ -8,8 +8,9 @@ import torch.nn.functional as F
 
 from unmurk import complexity
 from unmurk.architecture.building import create
-from unmurk.bench.timing import Row, best_seconds, default_device
+from unmurk.bench.timing import Row, best_seconds
 from unmurk.bench.workloads import Workload, measure
+from unmurk.support.devices import default_device
 
 SMALL = [
     Workload("FreANet", 256, 256),

@@ -12,11 +12,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from unmurk.architecture.building import create
-from unmurk.bench.timing import Row, default_device
+from unmurk.bench.timing import Row
 from unmurk.discovery.registry import DEGRADATIONS
 from unmurk.images import to_tensor
 from unmurk.ops.backends import use_backend
 from unmurk.optimization.muon import Muon
+from unmurk.support.devices import default_device
 
 GAIN = 2.0
 """Decibels over the input, on a photo that is not trained on."""

@@ -5,11 +5,12 @@ from functools import partial
 
 import torch
 
-from unmurk.bench.timing import Row, best_seconds, default_device
+from unmurk.bench.timing import Row, best_seconds
 from unmurk.discovery.registry import METRICS
 from unmurk.images import to_array
 from unmurk.metrics.pixels import quantised
 from unmurk.metrics.scoring import Scorer
+from unmurk.support.devices import default_device
 
 
 def run() -> Iterator[Row]:

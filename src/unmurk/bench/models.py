@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 import torch
 
-from unmurk.bench.timing import Row, best_seconds, default_device
+from unmurk.bench.timing import Row, best_seconds
 from unmurk.inference.restorer import load
+from unmurk.support.devices import default_device
 
 SIZES = [(600, 400), (1920, 1080), (4000, 3000)]
 LARGEST_CONVOLUTION = 2**21

@@ -6,9 +6,10 @@ from importlib.util import find_spec
 
 import torch
 
-from unmurk.bench.timing import Row, best_seconds, default_device
+from unmurk.bench.timing import Row, best_seconds
 from unmurk.ops.backends import use_backend
 from unmurk.ops.selective_scan import STATES, selective_scan
+from unmurk.support.devices import default_device
 
 DIRECTIONS = 4
 

@@ -6,6 +6,8 @@ from time import perf_counter
 
 import torch
 
+from unmurk.support.devices import cuda_works
+
 
 @dataclass(frozen=True)
 class Row:
@@ -18,17 +20,13 @@ class Row:
     unit: str = "s"
 
 
-def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 def best_seconds(work: Callable[[], object], budget: float = 1.0) -> float:
     """The fastest of at least two runs, repeated for about `budget` seconds. The first run is the warm-up."""
     times: list[float] = []
     while len(times) < 2 or sum(times[1:]) < budget:
         start = perf_counter()
         work()
-        if torch.cuda.is_available():
+        if cuda_works():
             torch.cuda.synchronize()
         times.append(perf_counter() - start)
     return min(times)

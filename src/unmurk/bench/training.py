@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 from safetensors.torch import save_file
 from torchvision.models import vgg
 
-from unmurk.bench.timing import Row, default_device
+from unmurk.bench.timing import Row
 from unmurk.bench.workloads import Workload, measure
+from unmurk.support.devices import default_device
 
 
 def run() -> Iterator[Row]:
@@ -24,6 +25,11 @@ def run() -> Iterator[Row]:
         # The plain scan keeps every state for its backward pass, so only a small crop fits in memory.
         recipe = {"SmoothL1Loss": {}, "VGGPerceptualLoss": weights}
         yield from rows(Workload("FA-Mamba", 32, 32, batch=2, losses=recipe), "the recipe's losses")
+    if on_gpu:  # last, because compiling takes minutes
+        half, title = replace(step, half=True), "FreANet, 4×256×256, L1, bfloat16"
+        ours = measure(half).seconds
+        yield Row(title, ours, measure(replace(half, plain=True)).seconds)
+        yield Row(title, ours, measure(replace(half, plain=True, compiled=True)).seconds, "plain, compiled")
 
 
 def rows(workload: Workload, losses: str) -> Iterator[Row]:
@@ -31,10 +37,6 @@ def rows(workload: Workload, losses: str) -> Iterator[Row]:
     ours, plain = measure(workload), measure(replace(workload, plain=True))
     yield Row(title, ours.seconds, plain.seconds)
     yield Row(f"{title}, memory", ours.megabytes, plain.megabytes, unit="MB")
-    if default_device().type == "cuda" and workload.net != "FA-Mamba":  # its loop over steps would never compile
-        half = replace(workload, half=True)
-        compiled = measure(replace(half, plain=True, compiled=True))
-        yield Row(f"{title}, bfloat16", measure(half).seconds, compiled.seconds, "plain, compiled")
 
 
 def _random_vgg19(folder: Path) -> str:

@@ -1,6 +1,6 @@
 """Time and peak memory of a whole net's inference or training step.
 
-Each is measured in a fresh process: peak memory only ever rises.
+On a CPU each is measured in a fresh process, since its peak memory only ever rises.
 """
 
 import multiprocessing
@@ -18,9 +18,10 @@ from torch import Tensor, nn
 from unmurk import discovery
 from unmurk.architecture import run_padded
 from unmurk.architecture.building import create
-from unmurk.bench.timing import best_seconds, default_device
+from unmurk.bench.timing import best_seconds
 from unmurk.discovery.registry import LOSSES
 from unmurk.ops.backends import use_backend
+from unmurk.support.devices import default_device
 from unmurk.support.process import tune_process
 
 
@@ -44,6 +45,9 @@ class Cost(NamedTuple):
 
 
 def measure(workload: Workload) -> Cost:
+    if default_device().type == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        return _measure(workload)
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, discovery.catch_up, (discovery.loaded_paths,)) as process:
         return process.submit(_measure, workload).result()

@@ -31,7 +31,9 @@ def run(arguments: Namespace) -> None:
 
     import torch
 
-    device = torch.cuda.get_device_name() if torch.cuda.is_available() else f"CPU, {torch.get_num_threads()} threads"
+    from unmurk.support.devices import cuda_works, processor_name
+
+    device = torch.cuda.get_device_name() if cuda_works() else f"{processor_name()}, {torch.get_num_threads()} threads"
     print(f"{device}, torch {torch.__version__}. Float32 unless stated. Ratio = baseline / ours.")
     if arguments.net:
         from unmurk.bench import inference, training

@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> None:
     from unmurk.evaluation.downstream.output import tabulate, write_files, write_pictures
     from unmurk.evaluation.downstream.study import Study, read_scene
     from unmurk.evaluation.folders import Outputs
-    from unmurk.inference.restorer import usable_device
+    from unmurk.support.devices import usable_device
     from unmurk.support.progress import track
 
     outputs = Outputs(arguments.restored, arguments.clean, arguments.degraded)

@@ -72,8 +72,8 @@ def _score_folder(arguments: Namespace, benchmark: Benchmark | None) -> None:
     protocol = find_protocol(arguments.protocol or (benchmark.protocol if benchmark else "rgb"))
 
     from unmurk.evaluation.folders import Outputs, score_outputs
-    from unmurk.inference.restorer import usable_device
     from unmurk.metrics.scoring import Scorer
+    from unmurk.support.devices import usable_device
 
     # Whatever can fail quickly comes before the scoring, which can take hours.
     device = usable_device(arguments.device)

@@ -5,9 +5,7 @@ import json
 import re
 from collections import defaultdict
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
 from typing import TYPE_CHECKING, Any
 
 from unmurk import discovery
@@ -112,17 +110,12 @@ def _registered() -> dict[str, Section]:
 
 
 def _backends() -> Section:
-    import torch
+    from unmurk.ops import backends
+    from unmurk.support.devices import default_device
 
-    from unmurk import ops
-    from unmurk.bench.timing import default_device
-    from unmurk.ops.backends import choose
-
-    sample = torch.empty(0, device=default_device())
-    section = {"device": sample.device.type}
-    for module in iter_modules(ops.__path__):
-        if offered := getattr(import_module(f"{ops.__name__}.{module.name}"), "OFFERED", None):
-            section[module.name] = f"{choose(sample, offered)}  (of {', '.join(offered)})"
+    section = {"device": default_device().type, **backends.try_all(default_device())}
+    for (operator, backend, _), fault in backends.faults.items():
+        section[operator] += f"  ({backend}: {fault or 'passed its trial'})"
     return section
 
 

@@ -19,6 +19,7 @@ from unmurk.inference.memory import memory_budget
 from unmurk.inference.reduced import BAND_PIXELS, follow_small_copy, restore_small_copy
 from unmurk.inference.tiling import SMALLEST_TILE, restore_in_tiles, sees_far
 from unmurk.pooling import local_statistics
+from unmurk.support.devices import is_out_of_memory, usable_device
 from unmurk.weights import find_weights, is_finite, load_weights
 
 DEFAULT_CROP = 256
@@ -27,6 +28,10 @@ WINDOW_IN_CROPS = 1.5
 LUMA = (0.299, 0.587, 0.114)
 NO_TONES = "This model has no tones, as `lowlight` and `dehaze` have"
 NOT_FINITE = "The net's output holds NaN or infinity, so there is no picture. Its weights may be at fault"
+
+
+class _OutOfMemory(UnmurkError):
+    pass
 
 
 def load(
@@ -115,7 +120,9 @@ class Restorer:
     @torch.no_grad()
     def unrounded(self, image: Tensor) -> Tensor:
         """For scoring: (C, H, W) integers or floats to the floats that a call would round, on the net's device."""
-        mode = self.mode_for(*image.shape[1:])
+        return self._within_memory(partial(self._unrounded, image), *image.shape[1:])
+
+    def _unrounded(self, image: Tensor, mode: str) -> Tensor:
         if mode in ("whole", "local"):
             return self._averaged(as_fractions(image.to(self.device))[None], mode == "local", self.ensemble)[0]
         return torch.cat([*self._restore(image.permute(1, 2, 0).contiguous().cpu().numpy(), mode)], 2)[0].to(
@@ -140,7 +147,9 @@ class Restorer:
         if self.piecewise and mode == "whole" and not self.ensemble:
             restored = self._in_pieces(colour, tones)
         elif tones is None:
-            bands = [_like(colour, band) for band in self._restore(colour, mode)]
+            bands = self._within_memory(
+                lambda mode: [_like(colour, band) for band in self._restore(colour, mode)], *colour.shape[:2]
+            )
             restored = np.concatenate(bands, dtype=image.dtype)
         else:
             raise UnmurkError("Only an UnmurkNet takes tones, in the mode 'whole' and with no ensemble")
@@ -150,6 +159,19 @@ class Restorer:
             scale = len(restored) // len(alpha)  # super-resolution nets enlarge
             restored = np.concatenate([restored, alpha.repeat(scale, 0).repeat(scale, 1)], 2, dtype=image.dtype)
         return restored[:, :, 0] if image.ndim == 2 else restored
+
+    def _within_memory[Result](self, work: Callable[[str], Result], height: int, width: int) -> Result:
+        """`work(mode)`. A net's need is only an estimate, so when memory runs out, the next try takes half as much."""
+        while True:
+            mode = self.mode_for(height, width)
+            try:
+                return work(mode)
+            except _OutOfMemory:
+                at_once = min(height * width, self.tile**2 if mode == "tiled" else self.pixels_that_fit)
+                if self.mode not in ("auto", "tiled") or self.piecewise or at_once <= SMALLEST_TILE**2:
+                    raise
+                self.pixels_that_fit = at_once // 2
+                self.tile = max(SMALLEST_TILE, min(self.tile, math.isqrt(self.pixels_that_fit)))
 
     def _as_input(self, image: Pixels) -> Tensor:
         """Bytes stay bytes, so that a large photo is never held in floats."""
@@ -212,9 +234,9 @@ class Restorer:
                 with statistics, torch.autocast("cuda", torch.float16) if half else nullcontext():
                     restored = self._pass(image).float()
             except (RuntimeError, MemoryError) as error:
-                if isinstance(error, RuntimeError) and "memory" not in str(error):
+                if not is_out_of_memory(error):
                     raise
-                raise UnmurkError(f"{width}×{height} pixels at once exceed the memory. Use smaller tiles") from error
+                raise _OutOfMemory(f"{width}×{height} pixels at once exceed the memory. Use smaller tiles") from error
             if is_finite(restored):
                 return restored
         raise UnmurkError(NOT_FINITE)
@@ -234,13 +256,6 @@ def _weaken(restored: Pixels, original: Pixels, strength: float) -> None:
     step = max(1, BAND_PIXELS // original.shape[1])
     for rows in (slice(top, top + step) for top in range(0, len(original), step)):
         restored[rows] = to_array(to_tensor(original[rows]).lerp_(to_tensor(restored[rows]), strength), restored.dtype)
-
-
-def usable_device(name: str | torch.device | None) -> torch.device:
-    try:
-        return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
-    except Exception as error:  # by back end: RuntimeError, AssertionError, ImportError
-        raise UnmurkError(f"Cannot use the device '{name}': {str(error).splitlines()[0]}") from error
 
 
 def _check_image(image: Pixels) -> None:

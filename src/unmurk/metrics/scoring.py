@@ -9,6 +9,7 @@ from torch import Tensor
 from unmurk.metrics.base import BasicSRFunction, build_metric, measure
 from unmurk.metrics.pixels import as_scored
 from unmurk.metrics.protocols import find_protocol
+from unmurk.support.devices import true_float32
 
 
 class Scorer:
@@ -40,7 +41,7 @@ class Scorer:
 
     def score(self, restored: Tensor, clean: Tensor | None = None) -> dict[str, float]:
         """Score (3, H, W) floats, on their own device. With no clean image, only the metrics that need none answer."""
-        with torch.no_grad(), torch.autocast("cuda" if restored.is_cuda else "cpu", enabled=False):
+        with torch.no_grad(), true_float32(), torch.autocast("cuda" if restored.is_cuda else "cpu", enabled=False):
             restored, clean = as_scored(self.protocol, restored, clean)
             return {
                 name: measure(name, metric, restored, clean)

@@ -7,10 +7,15 @@ triton      fused GPU kernel
 mamba_ssm   that package's CUDA kernel, for the selective scan
 """
 
+import logging
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.util import find_spec
+from pkgutil import iter_modules
+from threading import Lock
 
 import torch
 from torch import Tensor
@@ -20,6 +25,11 @@ from unmurk.errors import UnmurkError, suggest
 BACKENDS = ("reference", "torch", "numba", "triton", "mamba_ssm")
 _INSTALLED = {name for name in ("numba", "triton", "mamba_ssm") if find_spec(name)}
 _DEVICE_OF = {"numba": "cpu", "triton": "cuda", "mamba_ssm": "cuda"}
+
+faults: dict[tuple[str, str, str], str | None] = {}
+"""The outcome of each trial, by operator, back end and device. None is a pass."""
+
+_trying = Lock()
 
 
 def _checked(name: str | None) -> str | None:
@@ -50,12 +60,19 @@ def is_plain() -> bool:
     return _forced == "reference"
 
 
+def is_on_trial() -> bool:
+    return _trying.locked()
+
+
 def is_traced() -> bool:
     return torch.compiler.is_compiling() or torch.compiler.is_exporting()
 
 
-def choose(x: Tensor, offered: Sequence[str]) -> str:
-    """The back end for input `x`, among those that an operator offers, best first and ending in "reference"."""
+def choose(x: Tensor, offered: Sequence[str], operator: str = "") -> str:
+    """The back end for input `x`, among those that an operator offers, best first and ending in "reference".
+
+    One with GPU kernels gives its name in `trials.PROBLEMS`.
+    """
     portable = "torch" if "torch" in offered else "reference"
     if _forced == "reference":
         return "reference"
@@ -66,6 +83,29 @@ def choose(x: Tensor, offered: Sequence[str]) -> str:
             raise UnmurkError(f"The back end '{_forced}' was asked for, but it cannot run on {x.device.type}")
         return _forced
     for name in offered:
-        if name in _INSTALLED and _DEVICE_OF[name] == x.device.type:
+        if name in _INSTALLED and _DEVICE_OF[name] == x.device.type and _passes(operator, name, x.device):
             return name
     return portable
+
+
+def _passes(operator: str, backend: str, device: torch.device) -> bool:
+    """GPU kernels are built on the user's machine, for a card that they may never have met."""
+    if backend == "numba":
+        return True
+    key = operator, backend, str(device)
+    if key not in faults and not is_traced():
+        # A new thread is outside the caller's autocast, inference mode and checkpointing.
+        with _trying, ThreadPoolExecutor(1) as thread:
+            faults[key] = thread.submit(import_module("unmurk.ops.trials").fault_of, operator, backend, device).result()
+        if faults[key]:
+            logging.getLogger("basicsr").warning(f"{operator} on {device} does without {backend}: {faults[key]}")
+    return faults.get(key) is None
+
+
+def try_all(device: torch.device) -> dict[str, str]:
+    """Each operator's back end on `device`. Call it before `torch.compile`, in whose traces nothing can be tried."""
+    sample, chosen = torch.empty(0, device=device), {}
+    for module in iter_modules(import_module("unmurk.ops").__path__):
+        if module.ispkg and (offered := getattr(import_module(f"unmurk.ops.{module.name}"), "OFFERED", None)):
+            chosen[module.name] = choose(sample, offered, module.name)
+    return chosen

@@ -32,7 +32,7 @@ def joined(launcher: str | None, settings: Distributed, use_gpu: bool) -> Iterat
         # Slurm may show each task only its own GPU.
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", os.environ["RANK"])) % torch.cuda.device_count())
     # Tensors on the host always travel by Gloo, so that agreeing on a flag never waits for a GPU.
-    backend = "cpu:gloo,cuda:nccl" if use_gpu and settings.backend == "nccl" else "gloo"
+    backend = "cpu:gloo,cuda:nccl" if use_gpu and settings.backend == "nccl" and dist.is_nccl_available() else "gloo"
     try:
         dist.init_process_group(backend, timeout=timedelta(seconds=settings.timeout))
         yield

@@ -15,9 +15,12 @@ from unmurk.architecture import full_size, run_scales, traits_of
 from unmurk.config.types import Part
 from unmurk.discovery.registry import MODELS
 from unmurk.errors import UnmurkError
+from unmurk.ops.backends import try_all
 from unmurk.optimization.optimizers import build_optimizer
+from unmurk.support.devices import has_arithmetic_for
 from unmurk.training.batches import to_device
 from unmurk.training.ema import ramped
+from unmurk.training.logs import logger
 from unmurk.training.parameters import freeze, in_groups
 from unmurk.training.safeguards import Safeguards
 
@@ -51,12 +54,17 @@ class RestorationModel(SRModel, Safeguards):
         if settings.ema_decay:
             self.net_g_ema = deepcopy(net).eval().requires_grad_(False)
         if settings.compile:
+            try_all(self.device)
             net.compile()
+        self.half = HALF_TYPES.get(settings.precision)
+        if self.half and not has_arithmetic_for(self.half, self.device):
+            logger.info(f"This processor would only emulate {settings.precision}, so float32 is faster, and is used")
+            self.half = None
         groups = in_groups(net, settings.param_groups)
         self.optimizer_g = build_optimizer(settings.optim_g.type, groups, **settings.optim_g.arguments)
         self.optimizers.append(self.optimizer_g)
         self.setup_schedulers()
-        self.scaler = torch.amp.GradScaler(self.device.type, enabled=settings.precision == "fp16")
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.half == torch.float16)
 
     def feed_data(self, data: Mapping[str, Any]) -> None:
         self.lq = to_device(data["lq"], self.device)
@@ -99,8 +107,7 @@ class RestorationModel(SRModel, Safeguards):
 
     def compute_losses(self, degraded: Tensor, clean: Tensor, *framing: Tensor) -> dict[str, Tensor]:
         """The terms to minimise for one batch, by name. Override this for a training step of your own."""
-        half = HALF_TYPES.get(self.settings.precision)
-        with torch.autocast(self.device.type, half) if half else nullcontext():
+        with torch.autocast(self.device.type, self.half) if self.half else nullcontext():
             if framing:
                 frame, clean_frame, place = framing
                 output, restored_frame = self.net_g(degraded, frame, place)

@@ -16,6 +16,7 @@ from unmurk.architecture import run_padded, traits_of
 from unmurk.config.types import Train
 from unmurk.errors import UnmurkError
 from unmurk.optimization.optimizers import build_optimizer, load_moments
+from unmurk.support.devices import cuda_works, true_float32
 from unmurk.training import distributed
 from unmurk.training.ema import Buffers, MovingAverage
 from unmurk.training.guard import StepGuard
@@ -30,7 +31,7 @@ class Safeguards(BaseModel):
 
     def __init__(self, opt: dict[str, Any]) -> None:
         super().__init__(opt)
-        self.device = torch.device("cuda" if opt["num_gpu"] != 0 and torch.cuda.is_available() else "cpu")
+        self.device = torch.device("cuda" if opt["num_gpu"] != 0 and cuda_works() else "cpu")
         self.settings = Train.model_validate(opt.get("train") or {})
         self.guard = StepGuard(self.device, self.settings.grad_clip)
         self._logged: dict[str, Tensor] = {}
@@ -53,7 +54,8 @@ class Safeguards(BaseModel):
         net.eval()
         torch.backends.cudnn.benchmark = False
         try:
-            with torch.no_grad(), torch.compiler.set_stance("force_eager") if self.settings.compile else nullcontext():
+            eager = torch.compiler.set_stance("force_eager") if self.settings.compile else nullcontext()
+            with torch.no_grad(), true_float32(), eager:
                 yield
         finally:
             net.train(was_training)

@@ -7,13 +7,13 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import torch
 from basicsr.data import build_dataset
 
 from unmurk.config.types import Dataset, Options, phase_of
 from unmurk.discovery import describe
 from unmurk.discovery.registry import MODELS
 from unmurk.errors import UnmurkError
+from unmurk.support.devices import cuda_works
 from unmurk.training import distributed
 from unmurk.training.logs import RunLog, run_log
 from unmurk.training.model import RestorationModel
@@ -29,7 +29,7 @@ _ADVICE = {
 
 
 def uses_gpu(options: Options) -> bool:
-    return options.num_gpu != 0 and torch.cuda.is_available()
+    return options.num_gpu != 0 and cuda_works()
 
 
 @contextmanager

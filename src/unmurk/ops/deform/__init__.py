@@ -30,7 +30,7 @@ def deform_sample(values: Tensor, fields: Tensor, first_row: int = 0) -> Tensor:
     groups, remainder = divmod(fields.shape[1], 3 * TAPS)
     if remainder or values.shape[1] % groups or fields.shape[::3] != values.shape[::3]:
         raise ValueError(f"Fields of shape {tuple(fields.shape)} do not fit values of shape {tuple(values.shape)}")
-    backend = choose(values, OFFERED)
+    backend = choose(values, OFFERED, "deform")
     if backend == "reference":
         return reference.deform_sample(values, fields, first_row)
     return channels_to_second(_fused(backend, channels_to_last(values), channels_to_last(fields), first_row))

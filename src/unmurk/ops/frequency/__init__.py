@@ -38,7 +38,7 @@ def frequency_convolution(x: Tensor, across: Tensor, down: Tensor) -> Tensor:
     run over the unshifted spectrum with zero padding.
     """
     require_channels(x, across.shape[1])
-    backend = choose(x, OFFERED)
+    backend = choose(x, OFFERED, "frequency")
     precise = torch.promote_types(x.dtype, torch.float32)
     across, down = across.to(precise), down.to(precise)
     with torch.autocast("cpu" if x.is_meta else x.device.type, enabled=False):
@@ -48,5 +48,7 @@ def frequency_convolution(x: Tensor, across: Tensor, down: Tensor) -> Tensor:
             output = low_rank.frequency_convolution(channels_to_last(x).to(precise), across, down, low_rank.Passes())
         else:
             passes = low_rank.Passes(*(partial(operator, backend) for operator in _FUSED_PASSES))
-            output = low_rank.frequency_convolution(channels_to_last(x), across, down, passes)
+            # Triton's passes add into their output in turn, and in 16 bits, large terms would not cancel.
+            values = x.to(precise) if backend == "triton" else x
+            output = low_rank.frequency_convolution(channels_to_last(values), across, down, passes)
     return channels_to_second(output).to(x.dtype)

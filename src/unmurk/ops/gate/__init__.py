@@ -13,7 +13,7 @@ _fused = fused_operator(__name__, "tanh_gate", "Tensor x, Tensor logits", empty_
 
 def tanh_gate(x: Tensor, logits: Tensor) -> Tensor:
     """x ⊙ tanh(logits), both (N, C, H, W)."""
-    backend = choose(x, OFFERED)
+    backend = choose(x, OFFERED, "gate")
     if backend == "reference":
         return reference.tanh_gate(x, logits)
     return channels_to_second(_fused(backend, channels_to_last(x), channels_to_last(logits.expand_as(x))))

@@ -14,7 +14,7 @@ _fused = fused_operator(__name__, "channel_norm", "Tensor x, Tensor weight, Tens
 def channel_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
     """Normalise (N, C, H, W) over C, then scale and shift by the (C,) `weight` and `bias`."""
     require_channels(x, weight.shape[0])
-    backend = choose(x, OFFERED)
+    backend = choose(x, OFFERED, "norm")
     if backend == "reference":
         return reference.channel_norm(x, weight, bias, eps)
     return channels_to_second(_fused(backend, channels_to_last(x), weight, bias, eps))

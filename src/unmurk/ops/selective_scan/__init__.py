@@ -2,12 +2,11 @@
 
 import logging
 from functools import cache
-from importlib import import_module
 
 import torch
 from torch import Tensor
 
-from unmurk.ops.backends import choose
+from unmurk.ops.backends import choose, is_on_trial
 from unmurk.ops.cost import declare_cost
 
 from . import reference
@@ -83,23 +82,13 @@ def _check_shapes(*tensors: Tensor) -> None:
 
 
 def _backend_for(u: Tensor, directions: int) -> str:
-    backend = choose(u, OFFERED)
+    backend = choose(u, OFFERED, "selective_scan")
     # mamba-ssm's kernel computes its offsets in 32 bits.
-    if backend == "mamba_ssm" and (directions * u.numel() >= 2**31 or not _mamba_ssm_loads()):
-        backend = choose(u, OFFERED[1:])
-    if not torch.compiler.is_compiling():
+    if backend == "mamba_ssm" and directions * u.numel() >= 2**31:
+        backend = choose(u, OFFERED[1:], "selective_scan")
+    if not torch.compiler.is_compiling() and not is_on_trial():
         _announce(backend, u.device.type)
     return backend
-
-
-@cache
-def _mamba_ssm_loads() -> bool:
-    try:
-        import_module(f"{__name__}.mamba")
-    except Exception as error:  # a build for another torch or CUDA fails in many ways
-        _log.warning(f"mamba-ssm is installed but does not load, so the selective scan does without it: {error}")
-        return False
-    return True
 
 
 @cache

@@ -21,7 +21,7 @@ def strip_convolutions(x: Tensor, across: Sequence[Any], down: Sequence[Any]) ->
     `across` and `down` are depthwise 1×k and k×1 `nn.Conv2d` with odd k, a bias and zero "same" padding.
     """
     require_channels(x, across[0].in_channels)
-    backend = choose(x, OFFERED)
+    backend = choose(x, OFFERED, "strips")
     if backend == "reference":
         return reference.strip_convolutions(x, across, down)
     sizes = [convolution.kernel_size[1] for convolution in across]

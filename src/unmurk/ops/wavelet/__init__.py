@@ -20,7 +20,7 @@ def dwt(x: Tensor, wavelet: str = "haar") -> Tensor:
         raise ValueError(f"The wavelet transform needs an even height and width, not {tuple(x.shape)}")
     if wavelet != "haar":
         return _families().dwt(x, wavelet)
-    backend = choose(x, OFFERED)
+    backend = choose(x, OFFERED, "wavelet")
     return reference.dwt(x) if backend == "reference" else _fused(backend, x, inverse=False)
 
 
@@ -30,7 +30,7 @@ def iwt(bands: Tensor, wavelet: str = "haar") -> Tensor:
         raise ValueError(f"The inverse wavelet transform needs four bands, not {bands.shape[1]} channels")
     if wavelet != "haar":
         return _families().iwt(bands, wavelet)
-    backend = choose(bands, OFFERED)
+    backend = choose(bands, OFFERED, "wavelet")
     return reference.iwt(bands) if backend == "reference" else _fused(backend, bands, inverse=True)
 
 
