@@ -39,6 +39,8 @@ train:
   precision: bf16
   ema_decay: 0.999
   losses:
-    pixel: {type: PSNRLoss, loss_weight: 0.01, ceiling: 40}
+    # With a high ceiling alone, the clean samples hold the net at the identity.
+    pixel: {type: PSNRLoss, loss_weight: 0.02, ceiling: 27}
+    restraint: {type: PSNRLoss, loss_weight: 0.003, ceiling: 42}
     structure: {type: SSIMLoss, loss_weight: 0.1}
 logger: {print_freq: 1000, save_checkpoint_freq: 4000, half_weights: true}
