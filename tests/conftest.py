@@ -1,4 +1,5 @@
 import functools
+import multiprocessing
 import os
 from pathlib import Path
 
@@ -7,6 +8,9 @@ import torch
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is imported: its kernels then run on CPU tensors
+
+# Children start at once, and import BasicSR through unmurk, without which it does not load.
+multiprocessing.set_forkserver_preload(["unmurk.training.train", "torch._dynamo", "matplotlib.figure"])
 
 
 def pytest_runtest_setup(item):

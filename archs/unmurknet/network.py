@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from unmurk.architecture import Piece, Traits, as_fractions
 from unmurk.discovery.registry import ARCHITECTURES
 from unmurk.errors import UnmurkError, suggest
+from unmurk.ops.curves import apply_curves, pixel_centres
 
 from .context import ContextNet
-from .curves import apply_curves, pixel_centres
 from .detail import DetailNet
 
 SAMPLES = 6
@@ -100,8 +100,12 @@ class UnmurkNet(nn.Module):
         whole = pixel_centres(0, self.frame_side, self.frame_side, image.device)
         return self._restore(image, tones, down, across), apply_curves(frame, tones, whole, whole)[0]
 
+    def drop_detail(self) -> None:
+        """Keep the tones alone, which are far faster."""
+        self.detail, self.reach, self.border = None, 0, 0
+
     def tones(self, image: Tensor) -> Tensor | None:
-        """The curves for a whole frame, as `curves.py` describes them. The preset `detail` has none."""
+        """The curves for a whole frame, as `ops/curves` describes them. The preset `detail` has none."""
         if self.context is None:
             return None
         count = SAMPLES * self.frame_side

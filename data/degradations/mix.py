@@ -84,8 +84,9 @@ def copy_name(name: str, copy: int, copies: int) -> str:
     return name if copies == 1 else f"{name}_synth{copy + 1}"
 
 
-def _untouched() -> Callable[[Image, Generator], Image]:
-    return lambda clean, rng: clean
+class _Untouched:
+    def __call__(self, clean: Image, rng: Generator) -> Image:
+        return clean
 
 
 def _build(entry: Any) -> Choice:
@@ -94,7 +95,7 @@ def _build(entry: Any) -> Choice:
             arguments = dict(given or {})
         case _:
             raise UnmurkError(f"Write a degradation as `snow` or `snow: {{density: 2000}}`, not as {entry!r}")
-    kind = _untouched if name == UNTOUCHED else DEGRADATIONS.find(name)
+    kind = _Untouched if name == UNTOUCHED else DEGRADATIONS.find(name)
     weight = arguments.pop("weight", 1)
     if not isinstance(weight, int | float) or not 0 <= weight < float("inf"):
         raise UnmurkError(f"{name}.weight: should be a number, 0 or more (it is {weight!r})")

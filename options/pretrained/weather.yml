@@ -43,4 +43,5 @@ train:
     pixel: {type: PSNRLoss, loss_weight: 0.02, ceiling: 27}
     restraint: {type: PSNRLoss, loss_weight: 0.003, ceiling: 42}
     structure: {type: SSIMLoss, loss_weight: 0.1}
+val: {mode: scales}
 logger: {print_freq: 1000, save_checkpoint_freq: 4000, half_weights: true}

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from unmurk.architecture import Traits
     from unmurk.architecture.acceleration import accelerate
     from unmurk.architecture.building import create
-    from unmurk.inference.restorer import load
+    from unmurk.inference.auto import load
+    from unmurk.inference.stream import Stream
 
 __version__ = "0.1.0"
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "MODELS",
     "OPTIMIZERS",
     "SCHEDULERS",
+    "Stream",
     "Traits",
     "UnmurkError",
     "accelerate",
@@ -45,10 +47,11 @@ __all__ = [
 ]
 
 _LAZY = {
+    "Stream": "unmurk.inference.stream",
     "Traits": "unmurk.architecture",
     "accelerate": "unmurk.architecture.acceleration",
     "create": "unmurk.architecture.building",
-    "load": "unmurk.inference.restorer",
+    "load": "unmurk.inference.auto",
 }
 
 

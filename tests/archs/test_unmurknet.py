@@ -6,8 +6,8 @@ from torch import nn
 
 import unmurk
 from unmurk import UnmurkError
-from unmurk.archs.unmurknet.curves import apply_curves, pixel_centres
 from unmurk.export import check_onnx, to_onnx
+from unmurk.ops.curves import apply_curves, pixel_centres
 
 PRESETS = ["dehaze", "lowlight", "detail"]
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+import time
 from fractions import Fraction
 
 import av
@@ -6,30 +9,34 @@ import pytest
 
 from unmurk import UnmurkError
 from unmurk.cli import main
-from unmurk.inference.video import restore_video
+from unmurk.inference import video
 
 STEADY = [40 * index for index in range(6)]
 VARIABLE = [200, 240, 250, 400, 1500, 1533]
 
 
+def restore_video(function, source, output, **encoding):
+    return video.restore_video(lambda frame_rate: function, source, output, video.Encoding(**encoding))
+
+
 def write_clip(path, times=STEADY, size=(32, 48), audio=None, codec="libx264", planes=None, rotation=0, **settings):
     """Frames of one colour, given as the Y, U and V that are stored, at `times` in milliseconds."""
     with av.open(str(path), "w") as file:
-        video = file.add_stream(codec, 25, {} if codec == "mpeg4" else {"crf": "4"})
+        video = file.add_stream(codec, 25, {"crf": "4"} if codec.startswith("lib") else {"qmax": "2"})
         video.cctx.height, video.cctx.width = size
         video.cctx.pix_fmt = "yuv420p"
-        video.time_base = video.cctx.time_base = Fraction(1, 25 if path.suffix == ".avi" else 1000)
+        video.time_base = video.cctx.time_base = Fraction(1, 25 if path.suffix in (".avi", ".mpg") else 1000)
         for name, value in settings.items():
             setattr(video.cctx, name, value)
         if rotation:
             video.set_display_rotation(rotation)
         sound = audio and file.add_stream(audio, 48000, layout="mono")
-        for index, time in enumerate(times):
+        for index, pts in enumerate(times):
             frame = av.VideoFrame(size[1], size[0], video.cctx.pix_fmt)
             dtype = np.uint16 if "10" in video.cctx.pix_fmt else np.uint8
             for plane, value in zip(frame.planes, planes or (40 + 20 * index % 180, 128, 128), strict=True):
                 np.frombuffer(plane, dtype)[:] = value
-            frame.pts, frame.time_base = time, Fraction(1, 1000)
+            frame.pts, frame.time_base = pts, Fraction(1, 1000)
             file.mux(video.encode(frame))
         file.mux(video.encode(None))
         if sound:
@@ -64,6 +71,8 @@ def stored(frame):
         ("a.webm", VARIABLE, {"audio": "libopus", "codec": "libvpx-vp9"}),
         ("a.ts", VARIABLE, {"audio": "aac"}),
         ("a.avi", STEADY, {"audio": "pcm_s16le", "codec": "mpeg4"}),
+        ("a.m2ts", STEADY, {"audio": "ac3"}),
+        ("a.3gp", STEADY, {"audio": "aac"}),
     ],
 )
 def test_frames_are_restored_with_timestamps_and_audio_kept(tmp_path, make_weights, name, times, options):
@@ -131,11 +140,116 @@ def test_frames_reach_the_file_while_later_ones_are_restored(tmp_path, noise):
     assert sizes[-1] > output.stat().st_size / 2
 
 
-def test_a_truncated_clip_is_refused(tmp_path):
-    source = write_clip(tmp_path / "a.mkv", range(0, 8000, 40))
+@pytest.mark.parametrize(("name", "codec"), [("a.wmv", "wmv2"), ("a.mpg", "mpeg2video"), ("a.h264", "libx264")])
+def test_old_and_bare_formats_are_found_and_restored(tmp_path, make_weights, name, codec):
+    (tmp_path / "in").mkdir()
+    before = frames_of(write_clip(tmp_path / "in" / name, codec=codec))
+    assert main(["restore", str(tmp_path / "in"), "-o", str(tmp_path / "out"), "--model", str(make_weights())]) == 0
+    after = frames_of(next((tmp_path / "out").glob(f"{name}*")))
+    np.testing.assert_allclose([stored(f)[0] for f in after], [251 - stored(f)[0] for f in before], atol=3)
+
+
+@pytest.mark.parametrize("codec", [None, "mpeg4", "mjpeg"])
+@pytest.mark.parametrize("level", [8, 245])
+def test_full_range_keeps_its_blacks_and_whites(tmp_path, level, codec):
+    source = write_clip(tmp_path / "a.avi", codec="mjpeg", pix_fmt="yuvj420p", planes=(level, 128, 128))
+    restore_video(np.copy, source, tmp_path / "b.avi", codec=codec)
+    np.testing.assert_allclose(frames_of(tmp_path / "b.avi")[0].to_ndarray(format="rgb24"), level, atol=2)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mkv", "libx264"), ("a.avi", "mpeg4")])
+def test_what_is_left_of_a_cut_clip_is_restored_and_the_cut_named(tmp_path, make_weights, capsys, name, codec):
+    source = write_clip(tmp_path / name, range(0, 20000, 40), codec=codec)
     source.write_bytes(source.read_bytes()[: source.stat().st_size // 2])
-    with pytest.raises(UnmurkError, match=r"a\.mkv is truncated"):
-        restore_video(np.invert, source, tmp_path / "b.mkv")
+    for _ in range(2):  # a rerun does not pass it off as whole
+        assert main(["restore", str(source), "-o", str(tmp_path / "out"), "--model", str(make_weights())]) == 1
+        assert f"{name}: " in (message := capsys.readouterr().err) and "cut short" in message
+    assert 100 < len(frames_of(tmp_path / "out" / name)) < 500
+
+
+def test_a_damaged_frame_is_named_and_the_rest_keep_their_times(tmp_path):
+    source = write_clip(tmp_path / "a.mp4", range(0, 1600, 40), gop_size=5, max_b_frames=0)
+    with av.open(source) as file:
+        place = [packet.pos for packet in file.demux()][13]
+    content = bytearray(source.read_bytes())
+    content[place : place + 8] = b"\xff" * 8
+    source.write_bytes(content)
+    assert "damaged" in next(iter(restore_video(np.copy, source, tmp_path / "b.mp4").damage))
+    times = [frame.time for frame in frames_of(tmp_path / "b.mp4")]
+    assert len(times) >= 38 and times[-1] == pytest.approx(1.56)
+
+
+def test_joined_recordings_follow_each_other_in_step(tmp_path):
+    part = write_clip(tmp_path / "part.ts", audio="mp2").read_bytes()
+    (tmp_path / "a.ts").write_bytes(3 * part)
+    assert not restore_video(np.copy, tmp_path / "a.ts", tmp_path / "b.ts").damage
+    times, sound = [frame.time for frame in frames_of(tmp_path / "b.ts")], audio_of(tmp_path / "b.ts")
+    assert len(times) == 18 and np.diff(times) == pytest.approx(0.05, abs=0.025)
+    assert float(sound[-1][0]) - times[-1] == pytest.approx(0.03, abs=0.03)
+
+
+def test_sound_that_the_container_cannot_hold_is_converted(tmp_path):
+    report = restore_video(np.copy, write_clip(tmp_path / "a.mov", audio="pcm_alaw"), tmp_path / "b.mp4")
+    assert list(report.notes) == ["its pcm_alaw sound was converted to aac"]
+    with av.open(tmp_path / "b.mp4") as file:
+        samples = np.concatenate([frame.to_ndarray()[0] for frame in file.decode(audio=0)])
+    np.testing.assert_allclose(samples[2000:10000], np.sin(np.arange(2000, 10000) / 20), atol=0.15)
+
+
+def test_interlaced_frames_reach_the_net_without_combs(tmp_path):
+    with av.open(tmp_path / "a.ts", "w") as file:
+        stream = file.add_stream("libx264", 25, {"crf": "4", "x264-params": "tff=1"}, width=96, height=32)
+        for index in range(6):
+            pixels = np.zeros((32, 96, 3), np.uint8)
+            pixels[::2, : 12 * index + 8] = pixels[1::2, : 12 * index + 14] = 255
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        file.mux(stream.encode(None))
+    seen = []
+    restore_video(lambda pixels: seen.append(pixels) or pixels, tmp_path / "a.ts", tmp_path / "b.ts")
+    assert len(seen) == 6 and np.ptp(seen[3][4:-4], axis=0).max() < 40
+    assert np.diff([frame.time for frame in frames_of(tmp_path / "b.ts")]) == pytest.approx(0.04)
+
+
+def test_chapters_and_attachments_are_kept_and_losses_named(tmp_path):
+    chapter = {"id": 1, "start": 0, "end": 200, "time_base": Fraction(1, 1000), "metadata": {"title": "One"}}
+    with av.open(tmp_path / "a.mkv", "w") as file:
+        stream = file.add_stream("ffv1", 25, width=16, height=16, pix_fmt="yuva420p")
+        file.add_attachment("font.ttf", "font/ttf", b"glyphs")
+        file.set_chapters([chapter])
+        file.mux([*stream.encode(av.VideoFrame(16, 16, "yuva420p")), *stream.encode(None)])
+    assert list(restore_video(np.copy, tmp_path / "a.mkv", tmp_path / "b.mkv").notes) == [
+        "not carried over: transparency"
+    ]
+    with av.open(tmp_path / "b.mkv") as file:
+        assert file.chapters()[0]["metadata"] == {"title": "One"} and file.streams.attachments[0].data == b"glyphs"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "message"),
+    [({"codec": "x264"}, "no video encoder 'x264'"), ({"codec": "ffv1", "preset": "slow"}, "takes no --preset")],
+)
+def test_bad_encodings_are_named(tmp_path, encoding, message):
+    with pytest.raises(UnmurkError, match=message):
+        restore_video(np.copy, write_clip(tmp_path / "a.mkv"), tmp_path / "b.mkv", **encoding)
+
+
+def test_a_pipe_gives_frames_before_its_input_ends(tmp_path):
+    content = write_clip(tmp_path / "a.nut", range(0, 8000, 40), codec="ffv1").read_bytes()
+    command = [sys.executable, "-m", "unmurk", "restore", "-", "-o", "-", "--model", "dehaze", "--strength", "0"]
+    with (
+        (tmp_path / "b.mkv").open("wb") as file,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=file) as child,
+    ):
+        child.stdin.write(content[: len(content) * 3 // 4])
+        child.stdin.flush()
+        deadline = time.monotonic() + 120
+        while (tmp_path / "b.mkv").stat().st_size < 3000:
+            assert child.poll() is None and time.monotonic() < deadline
+            time.sleep(0.1)
+        child.stdin.write(content[len(content) * 3 // 4 :])
+    assert child.returncode == 0
+    before, after = ([stored(frame)[0] for frame in frames_of(tmp_path / name)] for name in ("a.nut", "b.mkv"))
+    np.testing.assert_allclose(after, before, atol=3)
 
 
 def test_a_playlist_is_not_followed(tmp_path):

@@ -86,8 +86,6 @@ def project(tmp_path, monkeypatch, capsys):
 def start(project):
     """`start("--auto_resume", RANK="0")` trains in a child, forked from a server that has done the imports once."""
     context = multiprocessing.get_context("forkserver")
-    slow = ["unmurk.training.train", "torch._dynamo", "matplotlib.figure"]
-    context.set_forkserver_preload(slow)
     children = []
 
     def start(*words, command="train", **variables):

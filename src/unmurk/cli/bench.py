@@ -12,7 +12,18 @@ if TYPE_CHECKING:
 
 TOPICS = {
     topic: "unmurk.data.benchmark" if topic == "loader" else f"unmurk.bench.{topic}"
-    for topic in ("models", "operators", "scan", "inference", "training", "learning", "loader", "metrics", "commands")
+    for topic in (
+        "models",
+        "video",
+        "operators",
+        "scan",
+        "inference",
+        "training",
+        "learning",
+        "loader",
+        "metrics",
+        "commands",
+    )
 }
 
 

@@ -1,6 +1,8 @@
 """`unmurk train`, which takes BasicSR's arguments."""
 
 import argparse
+import multiprocessing
+import sys
 
 DEBUG_OPTIONS = ["logger:print_freq=1", "logger:save_checkpoint_freq=8", "val:val_freq=8"]
 
@@ -43,5 +45,9 @@ def run(arguments: argparse.Namespace) -> int:
         options.name = f"debug_{options.name}"
 
     from unmurk.training.train import train
+
+    # Forked loader workers start at once, share memory, and take a plugin's dataset that cannot be pickled.
+    if sys.platform == "linux" and multiprocessing.get_start_method(allow_none=True) is None:
+        multiprocessing.set_start_method("fork")
 
     return train(options, arguments.launcher, arguments.auto_resume, arguments.accept_changes)

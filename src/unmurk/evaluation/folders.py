@@ -79,7 +79,7 @@ def score_outputs(outputs: Outputs, scorer: Scorer, method: str, device: torch.d
             scores = scorer.score(sample.restored.to(device), sample.clean)
         results.add(sample.name, scores, sample.subset, sample.clean_name)
         rounded_early = rounded_early and fits_8_bits(sample.restored)
-        modes.add(outputs.ledger.mode_of(Path(sample.path)))
+        modes.add(outputs.ledger.fact_of(Path(sample.path), "mode"))
     if any(modes):
         results.mode = ", ".join(sorted(mode or "unknown" for mode in modes))
     if rounded_early:

@@ -30,6 +30,8 @@ def to_array(tensor: "Tensor", dtype: DTypeLike = np.uint8) -> Pixels:
     values = tensor.detach().float().clamp(0, 1)
     if white_of(dtype) != 1:
         values.mul_(white_of(dtype)).round_()
+    if not values.is_cpu and np.dtype(dtype) == np.uint8:  # a quarter of the transfer, and no work for the host
+        return values.byte().permute(1, 2, 0).contiguous().cpu().numpy()
     # Plane by plane: numpy interleaves that way many times faster than it copies a transposed array.
     return np.stack(list(values.cpu().numpy().astype(dtype)), 2, dtype=dtype)
 

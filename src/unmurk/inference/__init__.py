@@ -2,5 +2,8 @@
 
 from typing import Literal, get_args
 
-Mode = Literal["auto", "whole", "local", "tiled", "patches", "reduced", "toned"]
+Mode = Literal["auto", "whole", "local", "tiled", "patches", "reduced", "toned", "scales"]
 MODES: tuple[str, ...] = get_args(Mode)
+
+AUTO = "auto"
+"""The model that chooses among the others."""

@@ -2,20 +2,23 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from unmurk.discovery import describe
 from unmurk.errors import UnmurkError
 from unmurk.images.arrays import Pixels
 from unmurk.images.decoding import Photo, read_still
 from unmurk.images.encoding import encode_photo
+from unmurk.inference.auto import Auto, in_turn
 from unmurk.inference.comparison import side_by_side
 from unmurk.inference.jobs import Job
 from unmurk.inference.ledger import Ledger, Origin
 from unmurk.inference.restorer import Restorer
+from unmurk.inference.stream import Stream
 from unmurk.support.progress import track
 
 
@@ -27,16 +30,19 @@ class _Loaded:
 
 
 class Batch:
-    """`recipe` identifies the model and settings. `outcomes` counts the files "restored", "skipped" and "failed"."""
+    """`recipe` identifies the model and settings, and `encoding` is the fields of `video.Encoding`.
 
-    def __init__(self, restore: Restorer, ledger: Ledger, recipe: str) -> None:
-        self.restore, self.ledger, self.recipe = restore, ledger, recipe
+    `outcomes` counts the files "restored", "left" as they were, "skipped", "damaged" and "failed".
+    """
+
+    def __init__(self, model: Restorer | Auto, ledger: Ledger, recipe: str, encoding: Sequence[Any] = ()) -> None:
+        self.model, self.ledger, self.recipe, self.encoding = model, ledger, recipe, encoding
         self.outcomes: Counter[str] = Counter()
 
     def run(self, jobs: Sequence[Job]) -> None:
-        with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
+        with self.ledger.running(), ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
             upcoming = reader.submit(self._read, jobs[0])
-            writing: tuple[Job, Future[None]] | None = None
+            writing: tuple[Job, Future[Mapping[str, Restorer]]] | None = None
             for index, job in enumerate(track(jobs, "Restoring")):
                 reading = upcoming
                 if index + 1 < len(jobs):
@@ -44,43 +50,74 @@ class Batch:
                 with self._reporting(job):
                     loaded = reading.result()
                     if loaded.finished:
-                        self.outcomes["skipped"] += 1
+                        self._count(job, "skipped", self.ledger.fact_of(job.output, "damage") if job.is_video else ())
                     elif loaded.photo is None:
                         self._restore_video(job, loaded.origin)
                     else:
-                        restored = self.restore(loaded.photo.pixels)
+                        chosen = self.model.choose(loaded.photo.pixels)
+                        restored = in_turn(chosen, loaded.photo.pixels)
                         self._finish(writing)
-                        writing = job, writer.submit(self._write, job, loaded.origin, loaded.photo, restored)
+                        writing = job, writer.submit(self._write, job, loaded.origin, loaded.photo, restored, chosen)
             self._finish(writing)
 
     def _read(self, job: Job) -> _Loaded:
-        origin = Origin.of(job.source, self.recipe)
+        origin = Origin.of(job.source, f"{self.recipe}{self.encoding}" if job.is_video else self.recipe)
         finished = [self.ledger.is_finished(output, origin) for output in job.outputs]
         if all(finished) or job.is_video:
             return _Loaded(origin, all(finished))
         return _Loaded(origin, False, read_still(job.source))
 
-    def _write(self, job: Job, origin: Origin, photo: Photo, restored: Pixels) -> None:
-        if job.output.suffix != job.source.suffix:
-            photo = replace(photo, format=None)
+    def _write(
+        self, job: Job, origin: Origin, photo: Photo, restored: Pixels, chosen: Mapping[str, Restorer]
+    ) -> Mapping[str, Restorer]:
+        same_format = job.output.suffix == job.source.suffix
+        modes = [f"{name} {model.describe(*photo.pixels.shape[:2])}".strip() for name, model in chosen.items()]
+        photo = photo if same_format else replace(photo, format=None)
         for output in job.outputs:
-            pixels = restored if output == job.output else side_by_side(photo.pixels, restored)
-            content = encode_photo(replace(photo, pixels=pixels), output)
-            with self.ledger.writing(output, origin, self.restore.describe(*photo.pixels.shape[:2])) as partial:
+            if output != job.output:
+                content = encode_photo(replace(photo, pixels=side_by_side(photo.pixels, restored)), output)
+            elif chosen or not same_format:
+                content = encode_photo(replace(photo, pixels=restored), output)
+            else:  # saving it again would only lose
+                content = job.source.read_bytes()
+            with self.ledger.writing(output, origin, {"mode": " then ".join(modes) or "unchanged"}) as partial:
                 partial.write_bytes(content)
+        return chosen
 
-    def _finish(self, writing: tuple[Job, Future[None]] | None) -> None:
+    def _finish(self, writing: tuple[Job, Future[Mapping[str, Restorer]]] | None) -> None:
         if writing:
             with self._reporting(writing[0]):
-                writing[1].result()
-                self.outcomes["restored"] += 1
+                chosen = writing[1].result()
+                self._say_what_was_applied(writing[0], chosen)
+                self.outcomes["restored" if chosen else "left"] += 1
 
     def _restore_video(self, job: Job, origin: Origin) -> None:
-        from unmurk.inference.video import restore_video
+        from unmurk.inference.video import Encoding, restore_video
 
-        with self.ledger.writing(job.output, origin) as partial:
-            restore_video(self.restore, job.source, partial)
-        self.outcomes["restored"] += 1
+        streams: list[Stream] = []
+
+        def start(frame_rate: float) -> Stream:
+            streams.append(Stream(self.model, frame_rate))
+            return streams[-1]
+
+        facts: dict[str, list[str]] = {}
+        with self.ledger.writing(job.output, origin, facts) as partial:
+            report = restore_video(start, job.source, partial, Encoding(*self.encoding))
+            facts["damage"] = [*report.damage]
+        self._say_what_was_applied(job, {name: None for stream in streams for name in stream.applied})
+        for note in report.notes:
+            print(f"unmurk: {job.source}: {note}", file=sys.stderr)
+        self._count(job, "restored", report.damage)
+
+    def _say_what_was_applied(self, job: Job, names: Collection[str]) -> None:
+        if isinstance(self.model, Auto):
+            line = f"{job.source}: {', '.join(names) or 'needs nothing'}"
+            print(line.encode(errors="backslashreplace").decode())  # a file's name may be in no encoding
+
+    def _count(self, job: Job, outcome: str, damage: Collection[str] | None) -> None:
+        self.outcomes["damaged" if damage else outcome] += 1
+        if damage:
+            print(f"unmurk: error: {job.source}: {'; '.join(damage)}. What is there is restored", file=sys.stderr)
 
     @contextmanager
     def _reporting(self, job: Job) -> Iterator[None]:

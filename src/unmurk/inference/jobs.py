@@ -9,7 +9,15 @@ from pathlib import Path
 from unmurk.errors import UnmurkError
 from unmurk.images.finding import IMAGE_SUFFIXES, find_images
 
-VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mts", ".ts", ".webm"})
+WRITTEN_VIDEO_SUFFIXES = frozenset({
+    ".3gp", ".asf", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".nut", ".ts",
+    ".webm", ".wmv",
+})  # fmt: skip
+VIDEO_SUFFIXES = WRITTEN_VIDEO_SUFFIXES | {
+    ".264", ".265", ".3g2", ".dav", ".divx", ".dv", ".f4v", ".h264", ".h265", ".hevc", ".ivf", ".m2t", ".m2v", ".mjpeg",
+    ".mjpg", ".mxf", ".ogv", ".qt", ".rm", ".rmvb", ".vob", ".wtv", ".y4m",
+}  # fmt: skip
+"""The results of the further ones are Matroska, with `.mkv` added to their names."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +56,9 @@ def plan_jobs(inputs: Sequence[Path], folder: Path, suffix: str | None = None, c
 
 
 def _with_suffix(name: Path, suffix: str | None) -> Path:
-    if suffix is None or name.suffix.lower() in VIDEO_SUFFIXES:
-        return name
-    return name.with_suffix(suffix)
+    if name.suffix.lower() in VIDEO_SUFFIXES:
+        return name if name.suffix.lower() in WRITTEN_VIDEO_SUFFIXES else name.with_name(f"{name.name}.mkv")
+    return name.with_suffix(suffix) if suffix else name
 
 
 def _mirrored_names(inputs: Sequence[Path], folder: Path) -> dict[Path, Path]:

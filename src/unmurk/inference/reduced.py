@@ -42,7 +42,7 @@ def restore_small_copy(forward: Forward, pixels: Pixels, side: int) -> Tensor:
     before = reduce(pixels, side)
     after = forward(before).clamp(0, 1)
     if after.shape != before.shape:
-        raise UnmurkError("The modes 'reduced' and 'toned' cannot run a net that enlarges")
+        raise UnmurkError("The modes 'reduced', 'toned' and 'scales' cannot run a net that enlarges")
     return after
 
 

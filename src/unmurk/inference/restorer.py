@@ -1,4 +1,4 @@
-"""`unmurk.load`: weights as a function from image to image."""
+"""Weights as a function from image to image."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -18,6 +18,7 @@ from unmurk.inference import MODES
 from unmurk.inference.memory import memory_budget
 from unmurk.inference.reduced import BAND_PIXELS, follow_small_copy, restore_small_copy
 from unmurk.inference.tiling import SMALLEST_TILE, restore_in_tiles, sees_far
+from unmurk.ops.curves import curves_on_bytes
 from unmurk.pooling import local_statistics
 from unmurk.support.devices import is_out_of_memory, usable_device
 from unmurk.weights import find_weights, is_finite, load_weights
@@ -25,6 +26,9 @@ from unmurk.weights import find_weights, is_finite, load_weights
 DEFAULT_CROP = 256
 LARGEST_TILE = 1024
 WINDOW_IN_CROPS = 1.5
+COARSE_SIDE = 640
+"""The mode `scales` makes a copy of this many pixels squared, if that at least halves the sides."""
+
 LUMA = (0.299, 0.587, 0.114)
 NO_TONES = "This model has no tones, as `lowlight` and `dehaze` have"
 NOT_FINITE = "The net's output holds NaN or infinity, so there is no picture. Its weights may be at fault"
@@ -42,10 +46,15 @@ def load(
     tile: int | None = None,
     ensemble: bool = False,
     strength: float = 1.0,
+    tones_only: bool = False,
 ) -> "Restorer":
-    """A shipped model or a weights file, ready to call on an HWC RGB array. See `Restorer` for the options."""
+    """A shipped net or a weights file. With `tones_only`, an UnmurkNet goes without its detail net."""
     weights = load_weights(find_weights(name_or_file))
-    net = weights.build()
+    net: Any = weights.build()
+    if tones_only:
+        if not traits_of(net).frame_side:
+            raise UnmurkError(NO_TONES)
+        net.drop_detail()
     return Restorer(net, weights.details, device=device, mode=mode, tile=tile, ensemble=ensemble, strength=strength)
 
 
@@ -54,9 +63,9 @@ class Restorer:
 
     device    by default the GPU if there is one
     mode      "whole", "local" (whole, with statistics from crop-sized windows), "tiled", "patches" (crop-sized tiles,
-              each by itself), "reduced" (a crop-sized copy, whose change the image gets) or "toned" (whole, with that
-              copy's tones). "auto" takes the weights' `inference` detail, or "whole", and turns to tiles for an image
-              that does not fit in memory
+              each by itself), "reduced" (a crop-sized copy, whose change the image gets), "toned" (whole, with that
+              copy's tones) or "scales" (whole, and for a large image a smaller copy of the result once more). "auto"
+              takes the weights' `inference` detail, or "whole", and turns to tiles for an image that does not fit
     tile      the largest side of a tile. Giving one asks for tiles
     ensemble  average over the eight flips and quarter turns, in eight times the time
     strength  how much of the change to make, from 0 (none) to 1
@@ -105,12 +114,18 @@ class Restorer:
         """How an image of this size is run: any mode but "auto"."""
         preferred = self.details.get("inference")
         mode = self.mode if self.mode != "auto" else preferred if preferred in MODES[1:] else "whole"
-        if self.piecewise and mode in ("whole", "local", "tiled"):
-            return "whole"  # it cuts the image up by itself, without a trace
+        if mode == "scales" and height * width < (2 * COARSE_SIDE) ** 2:
+            mode = "whole"
+        if self.piecewise and mode in ("whole", "local", "tiled", "scales"):  # it cuts the image up by itself
+            return mode if mode == "scales" else "whole"
         if self.mode != "auto":
             return mode
         at_once = min(height * width, self.window**2) if mode in ("patches", "reduced", "toned") else height * width
         return mode if at_once <= self.pixels_that_fit else "tiled"
+
+    def choose(self, image: Pixels) -> dict[str, "Restorer"]:
+        """As `Auto.choose`, for a model that has no choice."""
+        return {"": self}
 
     def describe(self, height: int, width: int) -> str:
         """The mode for this size and whatever else changes the picture, for the record beside a score."""
@@ -132,7 +147,7 @@ class Restorer:
     @torch.no_grad()
     def tones(self, image: Pixels) -> Tensor:
         """What an UnmurkNet makes of this image's exposure and haze. Tones can be averaged, and given to any image."""
-        _check_image(image)
+        check_image(image)
         tones = self.net.tones(self._as_input(image)) if self.piecewise else None  # type: ignore[operator]
         if tones is None:
             raise UnmurkError(NO_TONES)
@@ -141,7 +156,7 @@ class Restorer:
     @torch.no_grad()
     def __call__(self, image: Pixels, tones: Tensor | None = None) -> Pixels:
         """Restore HW, or HWC with 1 to 4 channels: uint8, uint16, or floats in [0, 1]. Alpha is passed through."""
-        _check_image(image)
+        check_image(image)
         colour, alpha = split_alpha(image)
         mode = self.mode_for(*colour.shape[:2])
         if self.piecewise and mode == "whole" and not self.ensemble:
@@ -188,6 +203,11 @@ class Restorer:
         if tones is not None and not traits_of(net).frame_side:
             raise UnmurkError(NO_TONES)
         image, restored = self._as_input(colour), np.empty(colour.shape, colour.dtype)
+        are_rgb_bytes = colour.dtype == np.uint8 and colour.shape[2] == 3
+        if tones is not None and net.detail is None and are_rgb_bytes and image.is_cpu:  # the frames of a video
+            if not is_finite(tones):
+                raise UnmurkError(NOT_FINITE)
+            return curves_on_bytes(image[0].permute(1, 2, 0), tones).numpy()
         for rows, columns, piece in net.pieces(image, net.tones(image) if tones is None else tones.to(self.device)):
             if not is_finite(piece):
                 raise UnmurkError(NOT_FINITE)
@@ -201,6 +221,12 @@ class Restorer:
             return restore_in_tiles(forward, colour, self.tile, self.tile if self._sees_far else None)
         if mode == "patches":
             return restore_in_tiles(forward, colour, max(SMALLEST_TILE, round(self.window)), guide_side=None)
+        if mode == "scales":  # fine things go first: in the copy they would be a faint texture, and be taken for one
+            if self.piecewise and not self.ensemble:
+                colour = self._in_pieces(colour, None)
+            else:
+                colour = np.concatenate([_like(colour, band) for band in self._restore(colour, "whole")])
+            return follow_small_copy(colour, restore_small_copy(forward, colour, COARSE_SIDE), COARSE_SIDE)
         if mode in ("reduced", "toned") and height * width > self.window**2:
             tones = restore_small_copy(forward, colour, round(self.window))
             if mode == "toned":
@@ -258,7 +284,7 @@ def _weaken(restored: Pixels, original: Pixels, strength: float) -> None:
         restored[rows] = to_array(to_tensor(original[rows]).lerp_(to_tensor(restored[rows]), strength), restored.dtype)
 
 
-def _check_image(image: Pixels) -> None:
+def check_image(image: Pixels) -> None:
     if not isinstance(image, np.ndarray):
         raise UnmurkError(f"The image must be a numpy array, not {type(image).__name__}")
     if image.ndim not in (2, 3) or image.size == 0 or np.atleast_3d(image).shape[2] > 4:

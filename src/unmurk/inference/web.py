@@ -13,6 +13,7 @@ from unmurk.errors import UnmurkError, import_extra
 from unmurk.images.decoding import Photo, read_still
 from unmurk.images.encoding import to_8_bits, write_photo
 from unmurk.images.finding import IMAGE_SUFFIXES
+from unmurk.inference.auto import Auto, in_turn
 from unmurk.inference.restorer import Restorer
 
 gr: Any = import_extra("gradio", "serve")
@@ -23,7 +24,7 @@ PREVIEW_SIDE = 2048
 KEEP_SECONDS = 3600
 
 
-def build_page(models: Mapping[str, Restorer]) -> Any:
+def build_page(models: Mapping[str, Restorer | Auto]) -> Any:
     def restore(upload: str | None, model: str) -> Iterator[tuple[Any, Any]]:
         yield None, gr.DownloadButton(value=None, interactive=False)  # never an old result beside a new photo
         if upload is None:
@@ -83,10 +84,13 @@ def launch(page: Any, host: str, port: int | None) -> str:
         raise UnmurkError(f"Cannot listen on {where}: it is in use, or not this machine's. Try another") from error
 
 
-def restore_upload(restorer: Restorer, upload: Path, folder: Path) -> tuple[Path, Path, Path]:
+def restore_upload(restorer: Restorer | Auto, upload: Path, folder: Path) -> tuple[Path, Path, Path]:
     """Write into `folder` the two previews and the full result, which has the upload's format."""
     photo = read_still(upload, MAX_MEGAPIXELS * 10**6)
-    restored = replace(photo, pixels=restorer(photo.pixels))
+    chosen = restorer.choose(photo.pixels)
+    restored = replace(photo, pixels=in_turn(chosen, photo.pixels))
+    if isinstance(restorer, Auto):
+        gr.Info(f"Applied: {', then '.join(chosen)}" if chosen else "This photo needs nothing", duration=None)
     paths = folder / "before.png", folder / "after.png", folder / f"{upload.stem}.restored{upload.suffix}"
     for path, content in zip(paths, (_preview(photo), _preview(restored), restored), strict=True):
         write_photo(path, content)

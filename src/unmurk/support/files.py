@@ -12,9 +12,9 @@ PARTIAL_PREFIX = ".partial-"
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path, prefix: str = PARTIAL_PREFIX) -> Iterator[Path]:
     """Yield a hidden name beside `path`, with its suffix. What is written there becomes `path` on success."""
-    partial = path.with_name(f"{PARTIAL_PREFIX}{uuid4().hex}{path.suffix}")
+    partial = path.with_name(f"{prefix}{uuid4().hex}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield partial

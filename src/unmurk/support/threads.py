@@ -1,9 +1,10 @@
-"""Decoding and encoding on every core. The codecs release the GIL, so threads suffice."""
+"""Decoding and encoding beside other work. The codecs release the GIL, so threads suffice."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 _MOST_THREADS = 16  # each holds a decoded image
 
@@ -20,3 +21,16 @@ def in_threads[Item, Result](work: Callable[[Item], Result], items: Iterable[Ite
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def ahead[Item](items: Iterator[Item], depth: int = 3) -> Generator[Item]:
+    """The same items, made in a thread that stays up to `depth` ahead. Closing the generator ends the thread."""
+    end: Any = object()
+    pool = ThreadPoolExecutor(1)
+    try:
+        pending = deque(pool.submit(next, items, end) for _ in range(depth))
+        while (item := pending.popleft().result()) is not end:
+            pending.append(pool.submit(next, items, end))
+            yield item
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -20,14 +20,14 @@ def pixel_centres(start: int, stop: int, size: int, device: torch.device) -> Ten
 def apply_curves(image: Tensor, tones: Tensor, down: Tensor, across: Tensor) -> tuple[Tensor, Tensor]:
     """The toned (N, 3, H, W) `image`, and each value's divisor. Its pixels lie at `down` (N, H) and `across` (N, W)."""
     with torch.autocast("cpu" if image.is_meta else image.device.type, enabled=False):
-        rows, columns = (_spline_weights(places.to(tones.dtype), tones.shape[3]) for places in (down, across))
+        rows, columns = (spline_weights(places.to(tones.dtype), tones.shape[3]) for places in (down, across))
         wide = (tones.flatten(1, 2) @ columns.mT).unflatten(1, (3, 3, -1))
         veil, dark, bright = (rows[:, None] @ one for one in wide.unbind(1))
         divisor = torch.lerp(dark, bright, image.clamp(0, 1))
         return (image - veil) / divisor, divisor
 
 
-def _spline_weights(places: Tensor, cells: int) -> Tensor:
+def spline_weights(places: Tensor, cells: int) -> Tensor:
     """(N, L, cells), of a cubic B-spline. The kinks of linear interpolation would show as bands in a sky."""
     distance = (places[..., None] * cells - 0.5 - torch.arange(cells, device=places.device)).abs()
     weights = (2 - distance).relu() ** 3 - 4 * (1 - distance).relu() ** 3
