@@ -34,16 +34,7 @@ CASES: list[tuple[int, set[str], list[list[Any]]]] = [
     (40, set(), [[{"defocus_blur": {"radius": [2, 6]}}]]),  # a soft background, on purpose
     (20, set(), [["overcast"]]),
     (130, {"weather"}, [_WEATHER]),
-    (
-        100,
-        {"deblur"},
-        [
-            [
-                {"motion_blur": {"length": [8, 35], "halting": [0, 1], "weight": 3}},
-                {"missed_focus": {"radius": [2.5, 5]}},
-            ]
-        ],
-    ),
+    (20, set(), [["motion_blur"]]),
     (130, {"dehaze"}, [[{"varied_haze": {"density": [0.35, 2.2]}}]]),
     (60, {"lowlight"}, [["untouched", "nightfall"], [_DARK]]),
     (30, {"weather", "dehaze"}, [[{"snow": {"veil": [1, 3]}}, {"rain_streaks": {"veil": [1, 3]}}]]),

@@ -92,7 +92,7 @@ class Store:
             with self._database.begin() as transaction:
                 value = transaction.get(image_key(side["image"]))
                 if value[:1] == FILE:
-                    return decode_rgb(bytes(value[1:]), path)[rows, columns]
+                    return decode_rgb(bytes(value[1:]), path, strict=False)[rows, columns]  # `prepare` let it in
                 return decode_tiles(value[1:], (rows, columns))
         except (lmdb.Error, zstandard.ZstdError) as error:
             raise UnmurkError(f"Cannot read {path}: the LMDB is damaged ({error}). Prepare it again.") from error

@@ -9,12 +9,13 @@ from torch import Tensor, nn
 
 
 class Residual(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, batch_norm: bool) -> None:
         super().__init__()
+        self.norm = nn.BatchNorm2d(width) if batch_norm else nn.Identity()
         self.first, self.second = nn.Conv2d(width, width, 3, padding=1), nn.Conv2d(width, width, 3, padding=1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.second(F.relu(self.first(x)))
+        return x + self.second(F.relu(self.norm(self.first(x))))
 
 
 class DetailNet(nn.Module):
@@ -23,13 +24,13 @@ class DetailNet(nn.Module):
     No output depends on a pixel more than `reach` away, so a piece with that margin comes out as in the whole image.
     """
 
-    def __init__(self, inputs: int, widths: Sequence[int]) -> None:
+    def __init__(self, inputs: int, widths: Sequence[int], batch_norm: bool) -> None:
         super().__init__()
         self.embed = nn.Conv2d(inputs, widths[0], 4, stride=2, padding=1)
-        self.encoder = nn.ModuleList(Residual(width) for width in widths)
+        self.encoder = nn.ModuleList(Residual(width, batch_norm) for width in widths)
         self.down = nn.ModuleList(nn.Conv2d(a, b, 2, stride=2) for a, b in pairwise(widths))
         self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, stride=2) for a, b in pairwise(widths))
-        self.decoder = nn.ModuleList(Residual(width) for width in widths[:-1])
+        self.decoder = nn.ModuleList(Residual(width, batch_norm) for width in widths[:-1])
         self.project = nn.Conv2d(widths[0], 12, 3, padding=1)
         for parameter in self.project.parameters():
             nn.init.zeros_(parameter)

@@ -28,12 +28,13 @@ class Preset(NamedTuple):
     grid: int
     detail: Sequence[int]
     frame_side: int
+    batch_norm: bool = False
 
 
 PRESETS = {
     "dehaze": Preset((16, 32, 48, 64), 16, (), 128),
     "lowlight": Preset((32, 48, 64), 8, (32, 48), 64),
-    "detail": Preset((), 0, (24, 48, 64, 96), 64),
+    "detail": Preset((), 0, (24, 48, 64, 96), 64, batch_norm=True),
 }
 
 
@@ -47,6 +48,7 @@ class UnmurkNet(nn.Module):
         grid: Cells along each side of the tones. It is the side of one of the context net's levels.
         detail: The detail net's channels at half size, a quarter, and so on. `[]` leaves it out.
         frame_side: The side of the small copy, which is square whatever the frame's shape.
+        batch_norm: In the detail net. Without it, the ReLUs of the coarser levels can all die early in training.
     """
 
     def __init__(
@@ -56,6 +58,7 @@ class UnmurkNet(nn.Module):
         grid: int | None = None,
         detail: Sequence[int] | None = None,
         frame_side: int | None = None,
+        batch_norm: bool | None = None,
     ) -> None:
         super().__init__()
         if preset not in PRESETS:
@@ -64,6 +67,7 @@ class UnmurkNet(nn.Module):
         grid = PRESETS[preset].grid if grid is None else grid
         detail = PRESETS[preset].detail if detail is None else detail
         frame_side = PRESETS[preset].frame_side if frame_side is None else frame_side
+        batch_norm = PRESETS[preset].batch_norm if batch_norm is None else batch_norm
         if min([*context, *detail], default=0) < 2 or any(width % 2 for width in context) or len(detail) > 6:
             raise UnmurkError("UnmurkNet needs even widths in `context`, up to six in `detail`, or both")
         sides = [frame_side // 2 ** (level + 2) for level in range(len(context))]
@@ -72,10 +76,16 @@ class UnmurkNet(nn.Module):
         if context and grid not in sides:
             raise UnmurkError(f"UnmurkNet's grid must be one of {sides}, not {grid}")
 
-        self.resolved_arguments = {"context": [*context], "grid": grid, "detail": [*detail], "frame_side": frame_side}
+        self.resolved_arguments = {
+            "context": [*context],
+            "grid": grid,
+            "detail": [*detail],
+            "frame_side": frame_side,
+            "batch_norm": batch_norm,
+        }
         self.frame_side = frame_side
         self.context = ContextNet(context, sides.index(grid)) if context else None
-        self.detail = DetailNet(4 if context else 3, detail) if detail else None
+        self.detail = DetailNet(4 if context else 3, detail, batch_norm) if detail else None
         self.reach = self.detail.reach if self.detail else 0
         # How far an image is extended, so that the convolutions' zeros do not shift its tones near the border.
         self.border = self.reach if context else 0

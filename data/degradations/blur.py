@@ -4,7 +4,6 @@ from typing import Annotated
 
 import numpy as np
 from numpy.random import Generator
-from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from unmurk.discovery.registry import DEGRADATIONS
@@ -29,9 +28,6 @@ class MotionBlur:
     halting: Annotated[Range, within(0, 3)] = (0, 0)
     """How unevenly the path is lit. A hand pauses and jerks, which leaves sharp ghosts joined by a faint smear."""
 
-    in_light: Annotated[float, Field(ge=0, le=1)] = 1
-    """Share of the photos whose light is blurred. The rest have their stored values blurred, as in a linear file."""
-
     def __call__(self, clean: Image, rng: Generator) -> Image:
         length, shake = rng.uniform(*self.length), rng.uniform(*self.shake)
         count = 8 + int(4 * length)
@@ -40,9 +36,7 @@ class MotionBlur:
         steps = length * speed / speed.sum() * np.exp(1j * (rng.uniform(0, 2 * np.pi) + turning))
         pace = np.cos(np.linspace(0, 1, count)[:, None] * rng.uniform(3, 16, 3) + rng.uniform(0, 2 * np.pi, 3)).sum(1)
         kernel = path_kernel(steps.cumsum(), np.exp(rng.uniform(*self.halting) * pace))
-        if rng.random() < self.in_light:
-            return to_srgb(convolve(to_linear(clean), kernel))
-        return convolve(clean, kernel).clip(0, 1)
+        return to_srgb(convolve(to_linear(clean), kernel))
 
 
 @DEGRADATIONS.register("missed_focus", gives_way=True)

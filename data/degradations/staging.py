@@ -98,15 +98,6 @@ class Blank:
         return resize(shading[..., None] * colour, clean.shape).clip(0, 1)
 
 
-@DEGRADATIONS.register("monochrome", gives_way=True)
-@dataclass(frozen=True, config=CHECKED)
-class Monochrome:
-    """Grey, and often dim, as from a camera that watches at night."""
-
-    def __call__(self, clean: Image, rng: Generator) -> Image:
-        return (rng.uniform(0.6, 1) * clean.mean(2, keepdims=True) ** rng.uniform(1, 1.8)).repeat(3, 2)
-
-
 def _above_skyline(frame: Frame, share: float, rng: Generator) -> Plane:
     """1 in the sky and 0 below: hills with ragged crowns, and a few buildings."""
     crowns = rng.uniform(0, 0.05) * (frame.smooth_noise(rng, 6) + 0.6 * frame.smooth_noise(rng, 20))

@@ -2,10 +2,9 @@
 _base_: weather.yml
 network_g: {_delete_: true, type: FAMamba, preset: small}
 datasets:
-  train: {gt_size: 80, batch_size_per_gpu: 12, num_worker_per_gpu: 2}
+  train: {gt_size: 80, batch_size_per_gpu: 4}
 train:
   total_iter: 6000
   warmup_iter: 50
-  precision: float32
   ema_decay: 0.998
 val: {mode: patches}

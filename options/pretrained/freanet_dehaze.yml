@@ -6,12 +6,12 @@ datasets:
     gt_size: 64
     shrink: [4.5, 7.5]  # about what the mode `reduced` shows the net
     frame_share: null
-    batch_size_per_gpu: 16
-    num_worker_per_gpu: 2
+    batch_size_per_gpu: 6
     sets:
       blank: {weight: 0.07}  # the net can tell where a pixel lies, and must learn not to paint that into a sky
 train:
   total_iter: 4000
+  precision: bf16
   ema_decay: 0.997
   losses: {pixel: {ceiling: 36}}
   frame_losses: null

@@ -6,8 +6,8 @@ datasets:
     type: MixedDataset
     gt_size: 64
     use_rot: false
-    batch_size_per_gpu: 20
-    num_worker_per_gpu: 2
+    batch_size_per_gpu: 6
+    num_worker_per_gpu: 0
     sets:
       detail: &real {dataroot: datasets/lolv1/train.lmdb, benchmark: lolv1, after: [untouched, noise: {levels: [0.3, 1.2]}], weight: 0.3}
       exposure: {<<: *real, shrink: [4.5, 6.2], after: [], weight: 0.52}  # as large as the mode's small copy
@@ -21,10 +21,10 @@ datasets:
         weight: 0.13
       night: {<<: *darkened, before: [nightfall], untouched: 0, weight: 0.05}
 train:
-  total_iter: 4000
+  total_iter: 3000
   ema_decay: 0.997
   losses:
     frequency: {loss_weight: 0.02}
     structure: {type: SSIMLoss, loss_weight: 0.3}
 val: {mode: toned}
-logger: {save_checkpoint_freq: 2000, half_weights: true}
+logger: {save_checkpoint_freq: 3000, half_weights: true}

@@ -4,12 +4,12 @@ network_g: {type: UnmurkNet, preset: detail}
 datasets:
   train:
     type: MixedDataset
-    gt_size: 128
+    gt_size: 96
     shrink: [1, 1.6]
     use_rot: false  # rain falls, and a drop shows the sky at its bottom
     after: [untouched: {weight: 3}, noise: {levels: [0.5, 3]}, jpeg: {quality: [60, 98]}]
-    batch_size_per_gpu: 24
-    num_worker_per_gpu: 5
+    batch_size_per_gpu: 8
+    num_worker_per_gpu: 0
     sets:
       drops: &wet
         type: SyntheticDataset
@@ -34,14 +34,14 @@ datasets:
   val: {name: raindrop, dataroot_lq: datasets/real/raindrop/input, dataroot_gt: datasets/real/raindrop/gt}
   val_streaks: {name: rain-streaks, dataroot_lq: datasets/real/rain-streaks/input, dataroot_gt: datasets/real/rain-streaks/gt}
 train:
-  total_iter: 16000
+  total_iter: 11000
   warmup_iter: 200
-  precision: bf16
+  optim_g: {lr: 2e-3, weight_decay: 0.05}
   ema_decay: 0.999
   losses:
     # With a high ceiling alone, the clean samples hold the net at the identity.
-    pixel: {type: PSNRLoss, loss_weight: 0.02, ceiling: 27}
-    restraint: {type: PSNRLoss, loss_weight: 0.003, ceiling: 42}
+    pixel: {type: PSNRLoss, loss_weight: 0.02, ceiling: 26}
+    restraint: {type: PSNRLoss, loss_weight: 0.001, ceiling: 42}
     structure: {type: SSIMLoss, loss_weight: 0.1}
 val: {mode: scales}
-logger: {print_freq: 1000, save_checkpoint_freq: 4000, half_weights: true}
+logger: {print_freq: 1000, save_checkpoint_freq: 3000, half_weights: true}

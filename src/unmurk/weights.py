@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 from safetensors import SafetensorError, safe_open
@@ -29,7 +30,7 @@ ALIASES = {"weather": "famamba-weather"}
 FOREIGN_ARCHITECTURE = "Spandrel"
 """The plugin that gets the tensors of a file with no header of ours."""
 
-_PICKLE_SUFFIXES = (".pth", ".pt", ".ckpt")
+_PICKLE_SUFFIXES = {".pth", ".pt", ".ckpt", ".tar", ".pkl", ".bin"}
 _WRAPPING_KEYS = ("params_ema", "params", "state_dict", "model_state_dict", "model", "net")
 
 
@@ -142,14 +143,26 @@ def _read_safetensors(path: Path) -> tuple[str | None, dict[str, Tensor]]:
 
 
 def _read_pickle(path: Path) -> tuple[str | None, dict[str, Tensor]]:
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+    # A best score is often saved as a numpy number. These rebuild one from bytes, under numpy's old and new names.
+    scalar = np.float64().__reduce__()[0]
+    numbers = [
+        scalar,
+        (scalar, "numpy.core.multiarray.scalar"),
+        np.dtype,
+        *(type(np.dtype(code)) for code in "?iqlefd"),
+    ]
+    new = [each for each in dict.fromkeys(numbers) if each not in torch.serialization.get_safe_globals()]
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(new):
         try:
             content = torch.load(file, map_location="cpu", weights_only=True)
         except Exception as error:  # torch's own message advises loading it unsafely
             raise ValueError("it is damaged, or holds objects other than tensors, which could run code") from error
     content = content if isinstance(content, Mapping) else {}
     state = next((content[key] for key in _WRAPPING_KEYS if isinstance(content.get(key), Mapping)), content)
-    tensors = {str(name): tensor for name, tensor in state.items() if isinstance(tensor, Tensor)}
+    # torch.compile wraps a net, and so renames its tensors.
+    tensors = {
+        str(name).replace("_orig_mod.", ""): tensor for name, tensor in state.items() if isinstance(tensor, Tensor)
+    }
     if not tensors:
         raise ValueError(f"it has no named tensors, at its top or under {', '.join(_WRAPPING_KEYS)}")
     return content.get(METADATA_KEY), tensors

@@ -57,6 +57,7 @@ def test_pieces_leave_no_seam(detail, monkeypatch):
     whole = net(image)
     assert (whole - image).abs().mean() > 0.01
     monkeypatch.setattr("unmurk.archs.unmurknet.network.CPU_PIECE_SIDE", 40)
+    monkeypatch.setattr("unmurk.archs.unmurknet.network.PIECE_IN_REACHES", 0)
     assert len(list(net.pieces(image, net.tones(image)))) >= 9
     torch.testing.assert_close(net(image), whole, atol=1e-12, rtol=0)
 

@@ -12,7 +12,7 @@ from unmurk.cli import main
 from unmurk.images import read_photo, write_image
 from unmurk.inference import batch
 from unmurk.inference.jobs import plan_jobs
-from unmurk.inference.ledger import FILE_NAME, Ledger
+from unmurk.inference.ledger import FILE_NAME, Ledger, Origin
 from unmurk.weights import Weights, save_weights
 
 
@@ -38,7 +38,7 @@ def photo(noise):
 
 
 def listing(folder="out"):
-    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != FILE_NAME)
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.stem != Path(FILE_NAME).stem)
     return sorted(path.relative_to(folder).as_posix() for path in files)
 
 
@@ -108,7 +108,10 @@ def test_a_rerun_skips_only_the_same_model_settings_and_input(restore, photo, ma
     restore("in")
     assert restore("in")[1] == "out: 2 already done\n"
     changed = photo("in/a.png", 2)
-    assert restore("in")[1] == "out: 1 restored, 1 already done\n"
+    earlier = Path("out/a.png").read_bytes()
+    status, _, error = restore("in")  # as with a reused card: the result may be the only copy of the earlier photo
+    assert status == 1 and "--overwrite" in error and Path("out/a.png").read_bytes() == earlier
+    assert restore("in", "--overwrite")[1] == "out: 1 restored, 1 already done\n"
     np.testing.assert_array_equal(Image.open("out/a.png"), ~changed)
     Path("out/b.png").unlink()
     assert restore("in")[1] == "out: 1 restored, 1 already done\n"
@@ -174,7 +177,7 @@ def test_reading_and_writing_overlap_with_the_net(tmp_path, photo, monkeypatch):
     """The net's work on the second photo ends only once the first is being written and the third read."""
     for name in "abc":
         photo(tmp_path / f"in/{name}.png")
-    together, calls = threading.Barrier(3, timeout=300), []
+    together, calls = threading.Barrier(3, timeout=60), []
 
     def meeting(function, call):
         def wrapped(*arguments):
@@ -188,10 +191,47 @@ def test_reading_and_writing_overlap_with_the_net(tmp_path, photo, monkeypatch):
     monkeypatch.setattr(batch, "encode_photo", meeting(batch.encode_photo, 1))
     monkeypatch.setattr(batch, "read_still", meeting(batch.read_still, 3))
     restore = meeting(np.invert, 2)
+    restore.choose = lambda pixels: {"": restore}
     restore.describe = lambda height, width: "whole"
     work = batch.Batch(restore, Ledger(tmp_path / "out"), "recipe")
     work.run(plan_jobs([tmp_path / "in"], tmp_path / "out"))
     assert work.outcomes == {"restored": 3}
+
+
+def test_a_result_that_another_run_makes_meanwhile_is_kept(tmp_path):
+    first, second, output = Ledger(tmp_path), Ledger(tmp_path), tmp_path / "a.png"
+    origin = Origin("place", "photo", "recipe")
+    with first.running(), second.running():
+        with (
+            pytest.raises(unmurk.UnmurkError, match="another input"),
+            first.writing(output, Origin("x", "y", "z"), {}) as late,
+        ):
+            late.write_bytes(b"late")
+            with second.writing(output, origin, {}) as early:
+                early.write_bytes(b"early")
+        assert output.read_bytes() == b"early"
+        assert first.is_finished(output, origin)
+
+
+KILLED = """
+import os, pathlib
+from unmurk.inference.ledger import Ledger, Origin
+ledger = Ledger(pathlib.Path("out"))
+with ledger.running(), ledger.writing(pathlib.Path("out/deep/a.mp4"), Origin("", "", ""), {}) as partial:
+    partial.write_bytes(b"half")
+    os._exit(9)
+"""
+
+
+def test_a_killed_runs_partial_file_goes_and_a_live_ones_stays(restore, photo):
+    photo("a.png")
+    subprocess.run([sys.executable, "-c", KILLED])
+    assert len([*Path("out/deep").iterdir()]) == 1
+    live = Ledger(Path("out"))
+    with live.running(), live.writing(Path("out/b.png"), Origin("", "", ""), {}) as partial:
+        partial.write_bytes(b"under way")
+        restore("a.png")
+    assert listing() == ["a.png", "b.png"]
 
 
 def test_every_real_photo_restores(restore, real_data):

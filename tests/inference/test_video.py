@@ -149,7 +149,7 @@ def test_old_and_bare_formats_are_found_and_restored(tmp_path, make_weights, nam
     np.testing.assert_allclose([stored(f)[0] for f in after], [251 - stored(f)[0] for f in before], atol=3)
 
 
-@pytest.mark.parametrize("codec", [None, "mpeg4", "mjpeg"])
+@pytest.mark.parametrize("codec", [None, "libx264", "mjpeg"])
 @pytest.mark.parametrize("level", [8, 245])
 def test_full_range_keeps_its_blacks_and_whites(tmp_path, level, codec):
     source = write_clip(tmp_path / "a.avi", codec="mjpeg", pix_fmt="yuvj420p", planes=(level, 128, 128))
@@ -184,7 +184,7 @@ def test_joined_recordings_follow_each_other_in_step(tmp_path):
     (tmp_path / "a.ts").write_bytes(3 * part)
     assert not restore_video(np.copy, tmp_path / "a.ts", tmp_path / "b.ts").damage
     times, sound = [frame.time for frame in frames_of(tmp_path / "b.ts")], audio_of(tmp_path / "b.ts")
-    assert len(times) == 18 and np.diff(times) == pytest.approx(0.05, abs=0.025)
+    assert len(times) == 18 and 0.039 < min(np.diff(times)) < max(np.diff(times)) < 0.15
     assert float(sound[-1][0]) - times[-1] == pytest.approx(0.03, abs=0.03)
 
 

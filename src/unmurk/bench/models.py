@@ -19,7 +19,7 @@ def run() -> Iterator[Row]:
     for width, height in SIZES:
         photo = np.random.default_rng(0).integers(64, size=(height, width, 3), dtype=np.uint8)
         convolution = _convolution_seconds(width, height)
-        for name in ("lowlight", "dehaze"):
+        for name in ("lowlight", "dehaze", "weather"):
             seconds = best_seconds(partial(load(name), photo), budget=2)
             yield Row(f"{name}, {width}×{height}", seconds, convolution, "3×3 from 64 to 64 channels")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from unmurk import __version__
 from unmurk.errors import UnmurkError
-from unmurk.inference import AUTO, MODES
+from unmurk.inference import AUTO, DEBLUR, MODES
 
 PIPE = Path("-")
 LABELS = {
@@ -61,6 +61,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--tile", type=int, metavar="PIXELS", help="use tiles with sides of at most this")
     parser.add_argument("--tones-only", action="store_true", help="mend exposure and haze but not noise: far faster")
+    parser.add_argument("--strip-location", action="store_true", help="leave out where each photo or video was taken")
     parser.add_argument("--overwrite", action="store_true", help="let results replace those of other inputs")
     add_device_option(parser)
     video = parser.add_argument_group("video")
@@ -95,11 +96,24 @@ def run(arguments: Namespace) -> int:
 
     # The classifier's file holds the checksums of its models.
     recipe = json.dumps(
-        [__version__, digest_of(CLASSIFIER if arguments.model == AUTO else find_weights(arguments.model)), settings]
+        [
+            __version__,
+            digest_of(CLASSIFIER if arguments.model in (AUTO, DEBLUR) else find_weights(arguments.model)),
+            settings,
+        ]
     )
     model = load(arguments.model, device=arguments.device, **settings)
-    batch = Batch(model, Ledger(arguments.output, arguments.overwrite), recipe, encoding)
+    batch = Batch(
+        model,
+        Ledger(arguments.output, arguments.overwrite),
+        recipe + " no place" * arguments.strip_location,
+        encoding,
+        arguments.strip_location,
+    )
     batch.run(jobs)
+    for name, sources in batch.losses.items():
+        others = f" and {len(sources) - 1} more" * (len(sources) > 1)
+        print(f"unmurk: {sources[0]}{others}: not carried over: {name}", file=sys.stderr)
     counts = [f"{batch.outcomes[outcome]} {label}" for outcome, label in LABELS.items() if batch.outcomes[outcome]]
     print(f"{arguments.output}: {', '.join(counts)}")
     return 1 if batch.outcomes["failed"] or batch.outcomes["damaged"] else 0
@@ -117,7 +131,7 @@ def _restore_piped(arguments: Namespace, settings: dict[str, Any], encoding: tup
 
     source = None if arguments.inputs == [PIPE] else arguments.inputs[0]
     model = load(arguments.model, device=arguments.device, **settings)
-    report = restore_video(partial(Stream, model), source, None, Encoding(*encoding))
+    report = restore_video(partial(Stream, model), source, None, Encoding(*encoding), arguments.strip_location)
     for sentence in (*report.notes, *(f"error: {damage}" for damage in report.damage)):
         print(f"unmurk: {sentence}", file=sys.stderr)
     return 1 if report.damage else 0

@@ -23,11 +23,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from unmurk.inference import AUTO
+    from unmurk.inference import AUTO, DEBLUR
     from unmurk.inference.auto import load
     from unmurk.weights import shipped_names
 
-    names = arguments.model or [AUTO, *shipped_names()]
+    names = arguments.model or [AUTO, *sorted([DEBLUR, *shipped_names()])]
     stems = [Path(name).stem for name in names]
     labels = stems if len(set(stems)) == len(stems) else names
     models = {label: load(name, device=arguments.device) for label, name in zip(labels, names, strict=True)}

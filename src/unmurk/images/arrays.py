@@ -36,6 +36,11 @@ def to_array(tensor: "Tensor", dtype: DTypeLike = np.uint8) -> Pixels:
     return np.stack(list(values.cpu().numpy().astype(dtype)), 2, dtype=dtype)
 
 
+def to_integers(pixels: Pixels) -> Pixels:
+    """Floats as uint16. Integers stay as they are."""
+    return np.rint(pixels.clip(0, 1) * 65535).astype(np.uint16) if pixels.dtype.kind == "f" else pixels
+
+
 def split_alpha(pixels: Pixels) -> tuple[Pixels, Pixels]:
     """Views of the colour (one or three channels) and of the alpha (one channel or none)."""
     pixels = np.atleast_3d(pixels)

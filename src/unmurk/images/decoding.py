@@ -1,52 +1,49 @@
 """Image files to upright pixels, at their full depth.
 
-No one library does that. Pillow cuts 16-bit colour to 8 bits, so OpenCV decodes it in PNG and tifffile in TIFF. OpenCV
-also takes plain JPEG and PNG, where it is faster. Pillow decodes the rest.
+No one library does that. Pillow reads the headers, but cuts deep colour to 8 bits and passes over missing data. So
+JPEG's pixels come from simplejpeg, PNG's from OpenCV, TIFF's from tifffile and deep AVIF's from imagecodecs.
 """
 
-import operator
 import struct
+import zlib
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
 from io import BytesIO
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+import simplejpeg
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from unmurk.errors import UnmurkError, import_extra
-from unmurk.images.arrays import Pixels, as_rgb, split_alpha
+from unmurk.images.arrays import Pixels, as_rgb, to_integers
+from unmurk.images.finding import RAW_SUFFIXES
+from unmurk.images.metadata import read_exif
+from unmurk.images.photo import Metadata, Photo, check_size, upright
+from unmurk.images.pillow import pillow_pixels, profile_of
 
 MAX_PIXELS = 250_000_000
 
 # Known by content, whatever the name. Browsers save the last two as .jpg.
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "AVIF", "GIF")
 _HEIF_BRANDS = (b"ftypheic", b"ftypheix", b"ftypheim", b"ftypheis", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
-
-
-@dataclass(frozen=True)
-class Photo:
-    pixels: Pixels
-    """Upright, uint8 or uint16: HW for grey, or HWC with grey and alpha, RGB or RGBA."""
-
-    icc_profile: bytes | None = None
-    exif: Image.Exif = field(default_factory=Image.Exif)
-    """Without the orientation, which has been applied."""
-
-    format: str | None = None
-    """Pillow's name for the format that it was read from."""
-
-    frames: int = 1
-    """How many pages or frames the file has. `pixels` is the first."""
+_PNG_COLOUR = (b"cICP", b"cHRM", b"gAMA", b"sRGB", b"mDCV", b"cLLI")
+_PNG_XMP = b"XML:com.adobe.xmp\0"
+_JPEG_DATA_MISSING = ("remature end", "bad Huffman", "bad arithmetic", "instead of RST")
+"""Among libjpeg's warnings. The others, such as for stray bytes, leave the picture whole."""
 
 
 def read_rgb(path: Path) -> Pixels:
-    return as_rgb(read_photo(path).pixels)
+    return as_rgb(to_integers(read_photo(path).pixels))
 
 
-def decode_rgb(content: bytes, name: str) -> Pixels:
-    """Upright HWC RGB, uint8 or uint16. Grey is expanded and alpha dropped. `name` is for error messages."""
-    return as_rgb(decode_photo(content, name).pixels)
+def decode_rgb(content: bytes, name: str, strict: bool = True) -> Pixels:
+    """Upright HWC RGB, uint8 or uint16. Grey is expanded and alpha dropped. `name` is for error messages.
+
+    Unless `strict`, a JPEG's missing data is filled in.
+    """
+    return as_rgb(to_integers(decode_photo(content, name, strict=strict).pixels))
 
 
 def read_still(path: Path, max_pixels: int = MAX_PIXELS) -> Photo:
@@ -65,21 +62,21 @@ def read_photo(path: Path, max_pixels: int = MAX_PIXELS) -> Photo:
     return decode_photo(content, str(path), max_pixels)
 
 
-def decode_photo(content: bytes, name: str, max_pixels: int = MAX_PIXELS) -> Photo:
+def decode_photo(content: bytes, name: str, max_pixels: int = MAX_PIXELS, strict: bool = True) -> Photo:
     try:
-        if content[4:12] in _HEIF_BRANDS:
+        is_raw = PurePath(name).suffix.lower() in RAW_SUFFIXES
+        if is_raw or content[:2] in (b"II", b"MM"):
+            from unmurk.images import tiff
+
+            return (tiff.decode_raw if is_raw else tiff.decode_tiff)(content, max_pixels)
+        if content[4:12] in _HEIF_BRANDS and b"avif" not in content[16:32]:
             return _decode_heif(content, max_pixels)
-        return _decode_tiff(content, max_pixels) if content[:2] in (b"II", b"MM") else _decode(content, max_pixels)
+        return _decode(content, max_pixels, strict)
     except UnidentifiedImageError as error:
-        cause = "it is damaged, or not a kind of PNG, JPEG, WebP, TIFF, BMP or HEIC that unmurk reads"
+        cause = "it is damaged, or not a kind of PNG, JPEG, WebP, TIFF, BMP, AVIF or HEIC that unmurk reads"
         raise UnmurkError(f"Cannot read {name}: {cause if content else 'the file is empty'}") from error
     except Exception as error:  # codecs raise anything from SyntaxError to struct.error on damaged files
         raise UnmurkError(f"Cannot read {name}: {str(error).strip() or type(error).__name__}") from error
-
-
-def _check_size(size: tuple[int, int], max_pixels: int) -> None:
-    if size[0] * size[1] > max_pixels:
-        raise ValueError(f"it has more than {max_pixels // 10**6} megapixels")
 
 
 def _open(content: bytes) -> Image.Image:
@@ -93,74 +90,112 @@ def _open(content: bytes) -> Image.Image:
     raise UnidentifiedImageError
 
 
-def _decode(content: bytes, max_pixels: int) -> Photo:
+def _decode(content: bytes, max_pixels: int, strict: bool) -> Photo:
     image = _open(content)
-    _check_size(image.size, max_pixels)
-    if image.format == "PNG" and content.rfind(b"IEND") < 0:
-        raise ValueError("the file is truncated")
-    exif = _read_exif(image)
-    pixels = _upright(_pixels(image, content), exif.pop(ExifTags.Base.Orientation, 1))
-    if image.format == "MPO":  # a phone's JPEG, followed by a preview or a gain map
-        return Photo(pixels, _profile(image), exif, "JPEG")
-    return Photo(pixels, _profile(image), exif, image.format, getattr(image, "n_frames", 1))
-
-
-def _decode_tiff(content: bytes, max_pixels: int) -> Photo:
-    import tifffile
-
-    file = tifffile.TiffFile(BytesIO(content))
-    page = file.pages.first if file.pages else None
-    ends = [] if page is None else list(map(operator.add, page.dataoffsets, page.databytecounts))
-    if page is None or not ends or max(ends) > len(content):
-        raise ValueError("the file is truncated")
-    _check_size((page.imagewidth, page.imagelength), max_pixels)
-    frames = 1 + sum(not other.aspage().is_reduced for other in file.pages[1:])
-    colours = {tifffile.PHOTOMETRIC.MINISBLACK: 1, tifffile.PHOTOMETRIC.RGB: 3}.get(page.photometric)  # type: ignore[call-overload]
-    if page.dtype != np.uint16 or page.bitspersample != 16 or page.samplesperpixel == 1 or not colours:
-        image = Image.open(BytesIO(content), formats=["TIFF"])
-        return Photo(_pillow_pixels(image), _profile(image), format="TIFF", frames=frames)  # Pillow turns it upright
-
-    if page.compression == tifffile.COMPRESSION.LZW and colours == 3 and page.axes == "YXS":
-        pixels = _opencv_pixels(content, alpha=True)  # tifffile needs another package for LZW; OpenCV turns it upright
+    check_size(image.size, max_pixels)
+    info, iptc = image.info, image.info.get("photoshop", {}).get(0x0404, b"")
+    exif = info.get("exif", b"").removeprefix(b"Exif\0\0")
+    metadata = Metadata(exif, info.get("xmp", b""), iptc, info.get("comment", b""), info.get("dpi"))
+    if image.format in ("JPEG", "MPO"):  # a phone's JPEG is followed by a preview or a gain map
+        extras = {"a gain map or second picture": "mp" in info, "a motion photo's clip": b"MotionPhoto" in metadata.xmp}
+        lost = tuple(name for name, is_there in extras.items() if is_there)
+        photo = Photo(_jpeg_pixels(image, content, strict), profile_of(image), metadata, "JPEG", lost=lost)
     else:
-        pixels = np.moveaxis(page.asarray(), page.axes.index("S"), 2)
-        pixels = _upright(pixels, page.tags.valueof("Orientation", 1))
-    extra = page.extrasamples[0] if page.extrasamples else tifffile.EXTRASAMPLE.UNASSALPHA
-    pixels = pixels[:, :, : colours + (extra != tifffile.EXTRASAMPLE.UNSPECIFIED)]
-    if extra == tifffile.EXTRASAMPLE.ASSOCALPHA:  # colour premultiplied by alpha
-        colour, alpha = split_alpha(pixels)
-        colour[:] = np.rint(colour * (np.float32(65535) / np.maximum(alpha, 1))).clip(0, 65535)
-    return Photo(np.ascontiguousarray(pixels), page.iccprofile, format="TIFF", frames=frames)
+        pixels = {"PNG": _png_pixels, "AVIF": _avif_pixels}.get(
+            str(image.format), lambda image, _: pillow_pixels(image)
+        )
+        photo = Photo(pixels(image, content), profile_of(image), metadata, image.format, getattr(image, "n_frames", 1))
+    if image.format == "PNG":
+        photo = _with_png_chunks(photo, content)
+    elif image.format == "AVIF" and (box := content.find(b"colrnclx")) > 0:  # Pillow does not pass it on
+        photo = replace(photo, cicp=struct.unpack_from(">HH", content, box + 8))
+    orientation = read_exif(photo.metadata.exif).get(ExifTags.Base.Orientation)
+    if orientation is None and b"Orientation" in metadata.xmp:
+        with suppress(SyntaxError, ValueError):
+            orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)  # which reads XMP's
+    return replace(photo, pixels=upright(photo.pixels, orientation))
 
 
-def _decode_heif(content: bytes, max_pixels: int) -> Photo:
-    file = import_extra("pillow_heif", "heic").open_heif(BytesIO(content), convert_hdr_to_8bit=False)
-    _check_size(file.size, max_pixels)
-    exif = Image.Exif()
-    exif.load(file.info.get("exif") or b"")
-    exif.pop(ExifTags.Base.Orientation, None)  # libheif has applied the container's own, which EXIF only repeats
-    return Photo(np.array(file), file.info.get("icc_profile") or None, exif, "HEIF", len(file))
-
-
-def _read_exif(image: Image.Image) -> Image.Exif:
+def _jpeg_pixels(image: Image.Image, content: bytes, strict: bool) -> Pixels:
+    space = {"L": "GRAY", "RGB": "RGB"}.get(image.mode, "CMYK")
     try:
-        return Image.Image.getexif(image)  # PNG's override would decode the whole image first
-    except (SyntaxError, ValueError):  # viewers show a photo whose EXIF is damaged, as it is stored
-        return Image.Exif()
+        pixels = simplejpeg.decode_jpeg(content, space, fastdct=False, fastupsample=False, strict=True)
+    except ValueError as error:
+        if strict and any(warning in str(error) for warning in _JPEG_DATA_MISSING):
+            raise ValueError(f"the file is truncated, or part of its data is missing ({error})") from error
+        return pillow_pixels(image)
+    return pillow_pixels(image) if space == "CMYK" else pixels[:, :, 0] if space == "GRAY" else pixels
 
 
-def _profile(image: Image.Image) -> bytes | None:
-    return None if image.mode in ("CMYK", "LAB") else image.info.get("icc_profile") or None  # those two become sRGB
-
-
-def _pixels(image: Image.Image, content: bytes) -> Pixels:
-    stored_as = image.tile[0].args if image.format == "PNG" else None  # type: ignore[attr-defined]
+def _png_pixels(image: Image.Image, content: bytes) -> Pixels:
+    if content.rfind(b"IEND") < 0:
+        raise ValueError("the file is truncated")
+    stored_as = image.tile[0].args  # type: ignore[attr-defined]
     if stored_as in ("RGB;16B", "RGBA;16B", "LA;16B"):
         pixels = _opencv_pixels(content, alpha=image.has_transparency_data)
         return pixels[:, :, [0, 3]] if stored_as == "LA;16B" else pixels
-    if image.format in ("JPEG", "MPO", "PNG") and image.mode == "RGB" and not image.has_transparency_data:
+    if image.mode == "RGB" and not image.has_transparency_data:
         return _opencv_pixels(content, alpha=False)
-    return _pillow_pixels(image)
+    return pillow_pixels(image)
+
+
+def _with_png_chunks(photo: Photo, content: bytes) -> Photo:
+    """They may also follow the pixels, where Pillow looks only after decoding them."""
+    colour, text, metadata = [], [], photo.metadata
+    for kind, data in _png_chunks(content):
+        if kind in _PNG_COLOUR:
+            colour.append((kind, data))
+        elif kind == b"eXIf":
+            metadata = replace(metadata, exif=data.removeprefix(b"Exif\0\0"))
+        elif kind == b"iTXt" and data.startswith(_PNG_XMP):
+            packed, body = data[len(_PNG_XMP)], data[len(_PNG_XMP) + 2 :].split(b"\0", 2)[-1]
+            metadata = replace(metadata, xmp=zlib.decompressobj().decompress(body, 2**24) if packed else body)
+        elif kind == b"zTXt" and data.startswith(b"Raw profile type exif\0"):  # ImageMagick's, in hexadecimal
+            lines = zlib.decompressobj().decompress(data[23:], 2**24).split(b"\n")[3:]
+            metadata = replace(metadata, exif=bytes.fromhex(b"".join(lines).decode()).removeprefix(b"Exif\0\0"))
+        elif kind in (b"tEXt", b"zTXt", b"iTXt"):
+            text.append((kind, data))
+    cicp = next(((data[0], data[1]) for kind, data in colour if kind == b"cICP"), None)
+    return replace(photo, metadata=replace(metadata, png_text=tuple(text)), png_colour=tuple(colour), cicp=cicp)
+
+
+def _png_chunks(content: bytes) -> Iterator[tuple[bytes, bytes]]:
+    file = BytesIO(content)
+    file.seek(8)
+    chunks = PngImagePlugin.ChunkStream(file)
+    while (chunk := chunks.read())[0] != b"IEND":
+        kind, start, length = chunk
+        if kind != b"IDAT":
+            yield kind, content[start : start + length]
+        file.seek(start + length + 4)
+
+
+def _avif_pixels(image: Image.Image, content: bytes) -> Pixels:
+    flags = content[content.find(b"av1C") + 6]
+    if not flags & 0x40 or getattr(image, "is_animated", False):  # AV1's flags for 10 and for 12 bits
+        return pillow_pixels(image)
+    import imagecodecs
+
+    return np.rint(imagecodecs.avif_decode(content) * np.float32(65535 / (4095 if flags & 0x20 else 1023))).astype("u2")
+
+
+def _decode_heif(content: bytes, max_pixels: int) -> Photo:
+    """libheif turns it upright by the container's orientation, which EXIF only repeats."""
+    file = import_extra("pillow_heif", "heic").open_heif(BytesIO(content), convert_hdr_to_8bit=False)
+    check_size(file.size, max_pixels)
+    info, is_sequence = file.info, content[8:12] in (b"hevc", b"msf1")
+    metadata = Metadata((info.get("exif") or b"").removeprefix(b"Exif\0\0"), info.get("xmp") or b"")
+    extras = {"a gain map or second picture": len(file) > 1 or info.get("aux"), "a depth map": info.get("depth_images")}
+    tags = info.get("nclx_profile")
+    return Photo(
+        np.array(file),
+        info.get("icc_profile") or None,
+        metadata,
+        "HEIF",
+        len(file) if is_sequence else 1,
+        (tags["color_primaries"], tags["transfer_characteristics"]) if tags else None,
+        lost=tuple(name for name, is_there in extras.items() if is_there),
+    )
 
 
 def _opencv_pixels(content: bytes, alpha: bool) -> Pixels:
@@ -171,28 +206,3 @@ def _opencv_pixels(content: bytes, alpha: bool) -> Pixels:
     if pixels is None:
         raise ValueError("the file is truncated or damaged")
     return cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGBA if pixels.shape[2] == 4 else cv2.COLOR_BGR2RGB) if alpha else pixels
-
-
-def _pillow_pixels(image: Image.Image) -> Pixels:
-    if image.mode.startswith("I;16"):
-        return np.array(image).astype(np.uint16, copy=False)
-    if image.mode in ("I", "F"):
-        raise ValueError("its samples are signed or 32-bit, which have no fixed white. Save it with 8 or 16 bits")
-    if image.mode == "CMYK" and image.info.get("icc_profile"):
-        from PIL import ImageCms
-
-        source, target = BytesIO(image.info["icc_profile"]), ImageCms.createProfile("sRGB")
-        return np.array(ImageCms.profileToProfile(image, source, target, outputMode="RGB"))
-    mode = ("L" if image.mode in ("1", "L", "LA") else "RGB") + ("A" if image.has_transparency_data else "")
-    return np.array(image if image.mode == mode else image.convert(mode))
-
-
-def _upright(pixels: Pixels, orientation: object) -> Pixels:
-    """Undo one of EXIF's eight orientations."""
-    if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    if orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
-    return np.ascontiguousarray(pixels)

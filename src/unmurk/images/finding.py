@@ -7,10 +7,13 @@ from pathlib import Path
 from unmurk.errors import UnmurkError
 
 FORMAT_OF_SUFFIX = {
+    ".avif": "AVIF",
     ".bmp": "BMP",
     ".heic": "HEIF",
     ".heif": "HEIF",
+    ".hif": "HEIF",
     ".jfif": "JPEG",
+    ".jpe": "JPEG",
     ".jpeg": "JPEG",
     ".jpg": "JPEG",
     ".png": "PNG",
@@ -19,6 +22,10 @@ FORMAT_OF_SUFFIX = {
     ".webp": "WEBP",
 }
 IMAGE_SUFFIXES = frozenset(FORMAT_OF_SUFFIX)
+RAW_SUFFIXES = frozenset({
+    ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".erf", ".iiq", ".kdc", ".mrw", ".nef", ".nrw", ".orf", ".pef",
+    ".raf", ".rw2", ".rwl", ".sr2", ".srw", ".x3f",
+})  # fmt: skip
 
 # Left by archivers and file servers, with entries named like the images beside them.
 _STRAY_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}

@@ -7,3 +7,6 @@ MODES: tuple[str, ...] = get_args(Mode)
 
 AUTO = "auto"
 """The model that chooses among the others."""
+
+DEBLUR = "deblur"
+"""The model that has no weights."""

@@ -1,18 +1,21 @@
 """Restoring many files. While the net works on one, the next is read and the last is written."""
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from unmurk.discovery import describe
 from unmurk.errors import UnmurkError
 from unmurk.images.arrays import Pixels
-from unmurk.images.decoding import Photo, read_still
+from unmurk.images.decoding import read_still
 from unmurk.images.encoding import encode_photo
+from unmurk.images.metadata import without_place
+from unmurk.images.photo import Metadata, Photo
 from unmurk.inference.auto import Auto, in_turn
 from unmurk.inference.comparison import side_by_side
 from unmurk.inference.jobs import Job
@@ -32,11 +35,21 @@ class _Loaded:
 class Batch:
     """`recipe` identifies the model and settings, and `encoding` is the fields of `video.Encoding`.
 
-    `outcomes` counts the files "restored", "left" as they were, "skipped", "damaged" and "failed".
+    `outcomes` counts the files "restored", "left" as they were, "skipped", "damaged" and "failed". `losses` has the
+    photos whose results lack something, by its name.
     """
 
-    def __init__(self, model: Restorer | Auto, ledger: Ledger, recipe: str, encoding: Sequence[Any] = ()) -> None:
+    def __init__(
+        self,
+        model: Restorer | Auto,
+        ledger: Ledger,
+        recipe: str,
+        encoding: Sequence[Any] = (),
+        strip_location: bool = False,
+    ) -> None:
         self.model, self.ledger, self.recipe, self.encoding = model, ledger, recipe, encoding
+        self.strip_location = strip_location
+        self.losses: dict[str, list[Path]] = defaultdict(list)
         self.outcomes: Counter[str] = Counter()
 
     def run(self, jobs: Sequence[Job]) -> None:
@@ -73,11 +86,17 @@ class Batch:
         same_format = job.output.suffix == job.source.suffix
         modes = [f"{name} {model.describe(*photo.pixels.shape[:2])}".strip() for name, model in chosen.items()]
         photo = photo if same_format else replace(photo, format=None)
+        if self.strip_location:
+            metadata, lost = without_place(photo.metadata)
+            photo = replace(photo, metadata=metadata, lost=photo.lost + lost)
         for output in job.outputs:
-            if output != job.output:
-                content = encode_photo(replace(photo, pixels=side_by_side(photo.pixels, restored)), output)
-            elif chosen or not same_format:
-                content = encode_photo(replace(photo, pixels=restored), output)
+            if output != job.output:  # made for sharing, so it tells nothing but its colours
+                pair = side_by_side(photo.pixels, restored)
+                content = encode_photo(replace(photo, pixels=pair, metadata=Metadata()), output)
+            elif chosen or not same_format or self.strip_location:
+                content = encode_photo(
+                    replace(photo, pixels=restored), output, lambda name: self.losses[name].append(job.source)
+                )
             else:  # saving it again would only lose
                 content = job.source.read_bytes()
             with self.ledger.writing(output, origin, {"mode": " then ".join(modes) or "unchanged"}) as partial:
@@ -102,7 +121,7 @@ class Batch:
 
         facts: dict[str, list[str]] = {}
         with self.ledger.writing(job.output, origin, facts) as partial:
-            report = restore_video(start, job.source, partial, Encoding(*self.encoding))
+            report = restore_video(start, job.source, partial, Encoding(*self.encoding), self.strip_location)
             facts["damage"] = [*report.damage]
         self._say_what_was_applied(job, {name: None for stream in streams for name in stream.applied})
         for note in report.notes:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from unmurk.errors import UnmurkError
-from unmurk.images.finding import IMAGE_SUFFIXES, find_images
+from unmurk.images.finding import IMAGE_SUFFIXES, RAW_SUFFIXES, find_images
 
 WRITTEN_VIDEO_SUFFIXES = frozenset({
     ".3gp", ".asf", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".nut", ".ts",
@@ -18,6 +18,12 @@ VIDEO_SUFFIXES = WRITTEN_VIDEO_SUFFIXES | {
     ".mjpg", ".mxf", ".ogv", ".qt", ".rm", ".rmvb", ".vob", ".wtv", ".y4m",
 }  # fmt: skip
 """The results of the further ones are Matroska, with `.mkv` added to their names."""
+
+OTHER_PICTURE_SUFFIXES = frozenset({
+    ".apng", ".exr", ".gif", ".hdr", ".j2k", ".jp2", ".jxl", ".jxr", ".mpo", ".pam", ".pbm", ".pcx", ".pgm", ".pnm",
+    ".ppm", ".psd", ".qoi", ".tga", ".xcf",
+})  # fmt: skip
+"""Those that can be read become PNGs. The others are refused by name, and not passed over."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,16 @@ def plan_jobs(inputs: Sequence[Path], folder: Path, suffix: str | None = None, c
 def _with_suffix(name: Path, suffix: str | None) -> Path:
     if name.suffix.lower() in VIDEO_SUFFIXES:
         return name if name.suffix.lower() in WRITTEN_VIDEO_SUFFIXES else name.with_name(f"{name.name}.mkv")
-    return name.with_suffix(suffix) if suffix else name
+    if suffix:
+        return name.with_suffix(suffix)
+    added = (
+        ".tif"
+        if name.suffix.lower() in RAW_SUFFIXES
+        else ".png"
+        if name.suffix.lower() in OTHER_PICTURE_SUFFIXES
+        else ""
+    )
+    return name.with_name(name.name + added)
 
 
 def _mirrored_names(inputs: Sequence[Path], folder: Path) -> dict[Path, Path]:
@@ -81,7 +96,7 @@ def _mirrored_names(inputs: Sequence[Path], folder: Path) -> dict[Path, Path]:
 
 
 def _files_in(root: Path, output_folder: Path) -> list[Path]:
-    files = find_images(root, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
+    files = find_images(root, IMAGE_SUFFIXES | RAW_SUFFIXES | OTHER_PICTURE_SUFFIXES | VIDEO_SUFFIXES)
     real_root, real_output = root.resolve(), output_folder.resolve()
     if real_output == real_root:
         raise UnmurkError(f"{root} is both an input and the output folder. Choose another output folder")

@@ -14,10 +14,12 @@ from torch import Tensor, nn
 from unmurk.architecture import as_fractions, run_padded, traits_of
 from unmurk.errors import UnmurkError, suggest
 from unmurk.images.arrays import Pixels, as_rgb, split_alpha, to_array, to_tensor
+from unmurk.images.kinds import check_image, in_kind
 from unmurk.inference import MODES
 from unmurk.inference.memory import memory_budget
 from unmurk.inference.reduced import BAND_PIXELS, follow_small_copy, restore_small_copy
 from unmurk.inference.tiling import SMALLEST_TILE, restore_in_tiles, sees_far
+from unmurk.ops.backends import choose, survive_forks
 from unmurk.ops.curves import curves_on_bytes
 from unmurk.pooling import local_statistics
 from unmurk.support.devices import is_out_of_memory, usable_device
@@ -94,6 +96,7 @@ class Restorer:
             raise UnmurkError(f"The tile size must be at least {SMALLEST_TILE}, not {tile}")
         if tile is not None and mode not in ("auto", "tiled"):
             raise UnmurkError(f"The mode '{mode}' takes no tile size. Only 'tiled' does")
+        survive_forks()
         self.device = usable_device(device)
         self.net = net.to(self.device).eval()
         self.details = dict(details or {})
@@ -153,10 +156,12 @@ class Restorer:
             raise UnmurkError(NO_TONES)
         return tones
 
+    def __call__[Picture](self, image: Picture, tones: Tensor | None = None) -> Picture:
+        """Restore an array, a PIL image or a tensor: uint8, uint16, or floats in [0, 1]. Alpha is passed through."""
+        return in_kind(partial(self._restore_array, tones=tones), image)
+
     @torch.no_grad()
-    def __call__(self, image: Pixels, tones: Tensor | None = None) -> Pixels:
-        """Restore HW, or HWC with 1 to 4 channels: uint8, uint16, or floats in [0, 1]. Alpha is passed through."""
-        check_image(image)
+    def _restore_array(self, image: Pixels, tones: Tensor | None) -> Pixels:
         colour, alpha = split_alpha(image)
         mode = self.mode_for(*colour.shape[:2])
         if self.piecewise and mode == "whole" and not self.ensemble:
@@ -203,8 +208,14 @@ class Restorer:
         if tones is not None and not traits_of(net).frame_side:
             raise UnmurkError(NO_TONES)
         image, restored = self._as_input(colour), np.empty(colour.shape, colour.dtype)
+        # The frames of a video have a kernel of their own.
         are_rgb_bytes = colour.dtype == np.uint8 and colour.shape[2] == 3
-        if tones is not None and net.detail is None and are_rgb_bytes and image.is_cpu:  # the frames of a video
+        if (
+            tones is not None
+            and net.detail is None
+            and are_rgb_bytes
+            and choose(image, ("numba", "reference")) == "numba"
+        ):
             if not is_finite(tones):
                 raise UnmurkError(NOT_FINITE)
             return curves_on_bytes(image[0].permute(1, 2, 0), tones).numpy()
@@ -282,16 +293,3 @@ def _weaken(restored: Pixels, original: Pixels, strength: float) -> None:
     step = max(1, BAND_PIXELS // original.shape[1])
     for rows in (slice(top, top + step) for top in range(0, len(original), step)):
         restored[rows] = to_array(to_tensor(original[rows]).lerp_(to_tensor(restored[rows]), strength), restored.dtype)
-
-
-def check_image(image: Pixels) -> None:
-    if not isinstance(image, np.ndarray):
-        raise UnmurkError(f"The image must be a numpy array, not {type(image).__name__}")
-    if image.ndim not in (2, 3) or image.size == 0 or np.atleast_3d(image).shape[2] > 4:
-        raise UnmurkError(f"The image must be height × width, or that × 1 to 4 channels, not {image.shape}")
-    if image.dtype.kind == "f":
-        # Resampling and noise overshoot a little. Far more means another scale, such as 0 to 255.
-        if not -0.5 <= image.min() <= image.max() <= 1.5:
-            raise UnmurkError(f"A float image must lie in [0, 1], but this spans {image.min()} to {image.max()}")
-    elif image.dtype.kind != "u" or image.itemsize > 2:
-        raise UnmurkError(f"The image must be uint8, uint16 or floats in [0, 1], not {image.dtype}")

@@ -12,7 +12,8 @@ from torch.nn import functional as F
 from unmurk.architecture import traits_of
 from unmurk.errors import UnmurkError
 from unmurk.images.arrays import Pixels, as_rgb, to_tensor
-from unmurk.inference.restorer import Restorer, check_image
+from unmurk.images.kinds import in_kind
+from unmurk.inference.restorer import Restorer
 from unmurk.ops.curves import apply_curves, pixel_centres
 
 CELLS, SAMPLES = 16, 16
@@ -53,9 +54,11 @@ class Stream:
         self._steps: list[Restorer | _SteadyTones] = []
         self._previous: Tensor | None = None
 
+    def __call__[Picture](self, frame: Picture) -> Picture:
+        return in_kind(self._restore, frame)
+
     @torch.no_grad()
-    def __call__(self, frame: Pixels) -> Pixels:
-        check_image(frame)
+    def _restore(self, frame: Pixels) -> Pixels:
         thumbnail = _thumbnail(frame)
         scene = (thumbnail.mean(1).flatten() + 2 / 255).log()
         cut = self._previous is None or _is_cut(self._previous, scene)

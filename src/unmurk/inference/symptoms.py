@@ -34,36 +34,21 @@ def symptoms_of(colour: Pixels, models: Mapping[str, Restorer]) -> dict[str, flo
         "highlights": small.amax(1).quantile(0.98),
         "blacks": small.amin(1).quantile(0.02) + 0.02,
         "lit mean": lit.mean(),
-        "contrast": _edges(small, 1).mean(),
-        "dehazed contrast": _edges(cleared, 1).mean(),
+        "contrast": _edges(small).mean(),
+        "texture": _edges(view).mean(),
+        "dehazed contrast": _edges(cleared).mean(),
         "dehaze's change": (cleared - small).square().mean().sqrt() + 0.01,
     }
-    # A real fault covers the frame. A model's mistakes do not, nor does a background that is soft on purpose.
-    for name in ("weather", "deblur"):
-        change = _in_cells(models[name].unrounded(view[0])[None].cpu() - view)
-        amounts |= {f"{name}'s change at {share}": change.quantile(share) for share in (0.25, 0.6, 0.95)}
-    for step in (1, 3):
-        amounts[f"sharpest over {step}"] = _sharpest(view, step)
+    # Real weather covers the frame, and the model's mistakes do not.
+    change = _in_cells(models["weather"].unrounded(view[0])[None].cpu() - view)
+    amounts |= {f"weather's change at {share}": change.quantile(share) for share in (0.25, 0.6, 0.95)}
     return {name: math.log(float(amount) + FLOOR) for name, amount in amounts.items()}
 
 
-def _edges(image: Tensor, step: int) -> Tensor:
-    return (image[:, :, step:] - image[:, :, :-step]).abs()
+def _edges(image: Tensor) -> Tensor:
+    return image.diff(dim=2).abs()
 
 
 def _in_cells(change: Tensor) -> Tensor:
     cells = [max(1, side // CELL) for side in change.shape[2:]]
     return F.adaptive_avg_pool2d(change.square().mean(1, keepdim=True), cells).sqrt()
-
-
-def _sharpest(image: Tensor, step: int) -> Tensor:
-    """The strongest curvature over `step` pixels, in the direction where it is weakest."""
-    grey = F.pad(image.mean(1, keepdim=True), [step] * 4, mode="replicate")[0, 0]
-    height, width = image.shape[2:]
-
-    def shifted(down: int, across: int) -> Tensor:
-        return grey[step + down : step + down + height, step + across : step + across + width]
-
-    ways = (0, step), (step, 0), (step, step), (step, -step)
-    curvatures = torch.stack([shifted(y, x) + shifted(-y, -x) - 2 * shifted(0, 0) for y, x in ways]).abs().flatten(1)
-    return curvatures.topk(1 + height * width // 500).values[:, -1].min()

@@ -10,9 +10,10 @@ from typing import Any
 import cv2
 
 from unmurk.errors import UnmurkError, import_extra
-from unmurk.images.decoding import Photo, read_still
+from unmurk.images.decoding import read_still
 from unmurk.images.encoding import to_8_bits, write_photo
 from unmurk.images.finding import IMAGE_SUFFIXES
+from unmurk.images.photo import Photo
 from unmurk.inference.auto import Auto, in_turn
 from unmurk.inference.restorer import Restorer
 
@@ -102,4 +103,6 @@ def _preview(photo: Photo) -> Photo:
     height, width = photo.pixels.shape[:2]
     factor = min(1, PREVIEW_SIDE / max(height, width))
     size = max(1, round(width * factor)), max(1, round(height * factor))
-    return Photo(to_8_bits(cv2.resize(photo.pixels, size, interpolation=cv2.INTER_AREA)), photo.icc_profile)
+    return Photo(
+        to_8_bits(cv2.resize(photo.pixels, size, interpolation=cv2.INTER_AREA)), photo.icc_profile, cicp=photo.cicp
+    )

@@ -9,9 +9,11 @@ mamba_ssm   that package's CUDA kernel, for the selective scan
 
 import logging
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pkgutil import iter_modules
@@ -53,6 +55,19 @@ def use_backend(name: str | None) -> Iterator[None]:
         yield
     finally:
         _forced = before
+
+
+@cache
+def survive_forks() -> None:
+    """OpenMP's threads do not survive a fork. In the child, torch would wait for them, and numba would abort."""
+
+    def work_alone() -> None:
+        torch.set_num_threads(1)
+        if getattr(sys.modules.get("numba.np.ufunc.parallel"), "_is_initialized", False):
+            _INSTALLED.discard("numba")
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=work_alone)
 
 
 def is_plain() -> bool:

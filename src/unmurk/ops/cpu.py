@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any
 
@@ -42,7 +43,9 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     Tensors arrive as flat arrays in logical order, so they must be contiguous: pass channels-last images as
     `x.permute(0, 2, 3, 1)`. Sums must repeat exactly for a given thread count, so tasks never share one.
     """
-    compiled = numba.njit(function, parallel=True, cache=True, nogil=True, error_model="numpy")
+    compiled = numba.njit(function, parallel=True, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # no folder can be written, as in many containers
+        compiled.enable_caching()
 
     @wraps(function)
     def launch(*arguments: Any) -> Any:

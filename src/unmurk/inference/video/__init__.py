@@ -1,5 +1,6 @@
 """Restoring a video from a file or a pipe to another. Decoding, restoring and encoding each have a thread."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain
@@ -25,7 +26,11 @@ MOST_HELD = 2000
 
 
 def restore_video(
-    start: Callable[[float], Restore], source: Path | None, output: Path | None, encoding: Encoding | None = None
+    start: Callable[[float], Restore],
+    source: Path | None,
+    output: Path | None,
+    encoding: Encoding | None = None,
+    strip_location: bool = False,
 ) -> Report:
     """Write `source`, restored, in the container that the suffix of `output` names. None is the standard stream.
 
@@ -34,6 +39,10 @@ def restore_video(
     name, report, encoding = str(source or "standard input"), Report(), encoding or Encoding()
     try:
         with open_input(source) as file, open_output(output, encoding) as writer:
+            if strip_location:  # cameras also put it in data streams, which are never carried over
+                for tags in (file.metadata, *(stream.metadata for stream in file.streams)):
+                    for key in [key for key in tags if re.search("locat|gps|xyz", key, re.IGNORECASE)]:
+                        del tags[key]
             reader = Reader(file, report, whole_file=source is not None)
             restorers = {stream.index: start(float(reader.rate_of(stream))) for stream in reader.pictures}
             with closing(ahead(reader.read())) as items, closing(ahead(_restored(items, restorers))) as restored:

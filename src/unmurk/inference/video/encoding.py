@@ -10,7 +10,7 @@ from unmurk.errors import UnmurkError
 
 from .common import EXACT, Encoding, Frame, av, matrix_of, turns_of
 
-CODEC_OF_CONTAINER = {"webm": "libvpx-vp9", "asf": "wmv2"}
+CODEC_OF_CONTAINER = {"webm": "libvpx-vp9", "asf": "wmv2", "avi": "mpeg4"}  # H.264 in AVI plays a frame late
 USUAL_CODEC = "libx264"
 
 SETTINGS = {
@@ -46,7 +46,7 @@ class PictureWriter:
         container, tags = writer.format.name, first.decoded
         codec = _find_encoder(encoding.codec or CODEC_OF_CONTAINER.get(container, USUAL_CODEC))
         try:
-            self.stream = stream = writer.add_stream(codec.name, rate, _options(codec, encoding, container, live))
+            self.stream = stream = writer.add_stream(codec.name, rate, _options(codec, encoding, live))
         except ValueError as error:
             raise UnmurkError(f"The container {container} cannot hold the codec {codec.name}") from error
         self.encoder = encoder = stream.cctx
@@ -102,7 +102,7 @@ def _find_encoder(name: str) -> Any:
     return codec
 
 
-def _options(codec: Any, encoding: Encoding, container: str, live: bool) -> dict[str, str]:
+def _options(codec: Any, encoding: Encoding, live: bool) -> dict[str, str]:
     options = dict(SETTINGS.get(codec.name, {}))
     known = {option.name for option in av.CodecContext.create(codec).supported_options.private}
     if codec.name in QUANTISED:
@@ -114,8 +114,6 @@ def _options(codec: Any, encoding: Encoding, container: str, live: bool) -> dict
     for key, flag in (("crf", "--quality"), ("preset", "--preset")):
         if key in options and key not in known:
             raise UnmurkError(f"The codec {codec.name} takes no {flag}")
-    if container == "avi":
-        options["bf"] = "0"  # or it would play a frame late
     if live and codec.name in ("libx264", "libx265"):
         options["tune"] = "zerolatency"
     return options
