@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import struct
 import time
 from collections import Counter
@@ -44,7 +45,10 @@ def build_store(
             build.write(writer, skip_bad)
         unfinished(path).rename(path)
     except (OSError, lmdb.Error) as error:
-        raise UnmurkError(f"Cannot write {path}: {error}. What was written is kept for the next run.") from error
+        # LMDB calls a write that was cut short an input/output error.
+        is_full = path.parent.is_dir() and shutil.disk_usage(path.parent).free < 2**20
+        cause = "the disk is full" if is_full else error
+        raise UnmurkError(f"Cannot write {path}: {cause}. What was written is kept for the next run.") from error
     return Store(path)
 
 

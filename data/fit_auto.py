@@ -26,17 +26,19 @@ from unmurk.weights import checksum_of, find_weights, load_weights
 from .degradations.mix import Mix
 from .store import Store
 
-_DARK = {"low_light": {"stops": [2, 5], "spared": [0, 1], "highlights": [0, 4], "full_well": [20000, 300000]}}
-_WEATHER = ["raindrops", "raindrops", "rain_streaks", "snow"]
+_DARK = {"low_light": {"stops": [1.5, 5], "spared": [0, 1], "highlights": [0, 4], "full_well": [20000, 300000]}}
+_FAINT_DROPS = {"raindrops": {"size": [8, 20], "defocus": [1, 2]}}
+_LIGHT_SNOW = {"snow": {"density": [200, 2000], "size": [0.8, 3], "opacity": [0.5, 1]}}
+_WEATHER = ["raindrops", _FAINT_DROPS, "rain_streaks", "snow", _LIGHT_SNOW]
 
 CASES: list[tuple[int, set[str], list[list[Any]]]] = [
     (300, set(), []),
     (40, set(), [[{"defocus_blur": {"radius": [2, 6]}}]]),  # a soft background, on purpose
     (20, set(), [["overcast"]]),
-    (130, {"weather"}, [_WEATHER]),
+    (220, {"weather"}, [_WEATHER]),
     (20, set(), [["motion_blur"]]),
-    (130, {"dehaze"}, [[{"varied_haze": {"density": [0.35, 2.2]}}]]),
-    (60, {"lowlight"}, [["untouched", "nightfall"], [_DARK]]),
+    (170, {"dehaze"}, [[{"varied_haze": {"density": [0.25, 2.2]}}]]),
+    (90, {"lowlight"}, [["untouched", "nightfall"], [_DARK]]),
     (30, {"weather", "dehaze"}, [[{"snow": {"veil": [1, 3]}}, {"rain_streaks": {"veil": [1, 3]}}]]),
     (20, {"weather", "lowlight"}, [_WEATHER, [_DARK]]),
 ]

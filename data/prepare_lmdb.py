@@ -23,6 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--skip-bad", action="store_true", help="list unpaired, unreadable and mis-sized files, and go on without them"
     )
     parser.add_argument(
+        "--keep-test-scenes", action="store_true", help="train on RESIDE OTS's test scenes, as papers do"
+    )
+    parser.add_argument(
         "--tile-jpeg",
         action="store_true",
         help="store JPEG, WebP and HEIC files as tiles too: much faster crops from large photos, in much more space",
@@ -40,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from unmurk.data.preparing import Preparer
 
-    preparer = Preparer(arguments.skip_bad, arguments.tile_jpeg)
+    preparer = Preparer(arguments.skip_bad, arguments.tile_jpeg, arguments.keep_test_scenes)
     if own_folders:
         preparer.folders(arguments.lq, arguments.gt, arguments.out)
     else:

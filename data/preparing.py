@@ -23,6 +23,7 @@ _MOST_NAMED = 6
 class Preparer:
     skip_bad: bool = False
     tile_jpeg: bool = False
+    keep_test_scenes: bool = False
 
     def folders(self, degraded: Path | None, clean: Path | None, out: Path) -> None:
         files = pair_folders(degraded, clean)
@@ -38,7 +39,7 @@ class Preparer:
         name = name or download.recognise(out)
         layout = LAYOUTS[name]
         _say(f"{layout.title} (layout {name}) in {root}")
-        plan = plan_splits(download, name)
+        plan = plan_splits(download, name, self.keep_test_scenes)
         unused = _unused(download, plan)
 
         stores, errors = {}, []
@@ -84,6 +85,9 @@ def _against_expected(split: str, layout: Layout, plan: Plan, stores: dict[str, 
     if plan.held_out and split == "train":
         count += len(plan.splits["val"] if "val" not in stores else stores["val"])
         with_val = f"{count:,} with val, "
+    if plan.left_out and split == "train":
+        count += plan.left_out
+        with_val += f"{count:,} with those left out, "
     return with_val + ("as expected" if count in known.expected else f"but {_counts(known.expected)} EXPECTED")
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import takewhile
 from math import inf
@@ -24,10 +25,13 @@ class Plan:
     held_out: bool = False
     """Whether `val` was taken from `train`."""
 
+    left_out: int = 0
+    """Training pairs that show a test scene."""
+
     notes: list[str] = field(default_factory=list)
 
 
-def plan_splits(download: Download, name: str) -> Plan:
+def plan_splits(download: Download, name: str, keep_test_scenes: bool = False) -> Plan:
     layout = LAYOUTS.find(name)
     plan = Plan(_pair_splits(download, layout, download.groups_of(name)))
     if not plan.splits:
@@ -39,6 +43,15 @@ def plan_splits(download: Download, name: str) -> Plan:
         plan.notes.append(f"Recipes read this test split as a benchmark of its own: --layout {layout.test_layout}.")
     if layout.subset_files and "test" in plan.splits:
         _label_from_files(download, layout, plan)
+    if "train" in plan.splits and layout.test_scenes and not keep_test_scenes:
+        plan.left_out = len(_take_from_training(download, layout, plan, layout.test_scenes))
+        if plan.left_out:
+            plan.notes.append(
+                f"Left out {plan.left_out:,} training pairs whose scenes are in {layout.test_layout}. "
+                "To match published figures, which trained on them, add --keep-test-scenes."
+            )
+    if "train" in plan.splits and "test" not in plan.splits and layout.test_list:
+        _test_from_list(download, layout, plan)
     if "train" in plan.splits and "val" not in plan.splits:
         _hold_out(download, layout, plan)
     if layout.remark:
@@ -114,17 +127,38 @@ def _label_from_files(download: Download, layout: Layout, plan: Plan) -> None:
     test.pairs = [pair._replace(subset=subset) for pair, (_, subset) in zip(test.pairs, labels, strict=True)]
 
 
+def _test_from_list(download: Download, layout: Layout, plan: Plan) -> None:
+    """The list's structure is not documented, so any quoted file name in it counts, by its leading number."""
+    path = min(download.root.rglob(str(layout.test_list)), default=None)
+    scenes = set(re.findall(r'["/](\d+)[^"/]*"', path.read_text("utf-8", "replace"))) if path else set()
+    if pairs := _take_from_training(download, layout, plan, scenes):
+        plan.splits["test"] = PairedFiles(plan.splits["train"].sources, pairs)
+        plan.notes.append(f"The test split has the scenes that {path} names.")
+    else:
+        plan.notes.append(
+            f"For a test split, put the authors' list of its images ({layout.test_list}) in the download."
+        )
+
+
+def _take_from_training(download: Download, layout: Layout, plan: Plan, scenes: Collection[str]) -> list[Pair]:
+    train = plan.splits["train"]
+    pairs = list(zip(train.pairs, _scenes_by_name(download, layout, train), strict=True))
+    train.pairs = [pair for pair, scene in pairs if scene not in scenes]
+    return [pair for pair, scene in pairs if scene in scenes]
+
+
+def _scenes_by_name(download: Download, layout: Layout, files: PairedFiles) -> list[str]:
+    found = (layout.scene and re.search(layout.scene, download.text((), pair.files["lq"])) for pair in files.pairs)
+    # File names without their folders, so that the choice is the same however the download is nested.
+    return [
+        match[1] if match else pair.files["gt"].rpartition("/")[2]
+        for match, pair in zip(found, files.pairs, strict=True)
+    ]
+
+
 def _hold_out(download: Download, layout: Layout, plan: Plan) -> None:
     train = plan.splits["train"]
-    if layout.repeats_scenes:
-        scenes = scenes_by_looks(train)
-    else:
-        found = (layout.scene and re.search(layout.scene, download.text((), pair.files["lq"])) for pair in train.pairs)
-        # File names without their folders, so that the choice is the same however the download is nested.
-        scenes = [
-            match[1] if match else pair.files["gt"].rpartition("/")[2]
-            for match, pair in zip(found, train.pairs, strict=True)
-        ]
+    scenes = scenes_by_looks(train) if layout.repeats_scenes else _scenes_by_name(download, layout, train)
     chosen = choose_scenes(scenes)
     if not chosen:
         plan.notes.append("There is no validation split, as the training split has no scene to spare.")

@@ -1,7 +1,9 @@
 """Reading the LMDB that `unmurk prepare` writes. docs/datasets.md specifies it."""
 
 import json
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -45,13 +47,14 @@ class Store:
                 "folders of images go under `dataroot_lq` and `dataroot_gt`."
             )
         self._database = Database(path)
-        meta = self._read_meta()
-        self.sides: list[str] = meta["sides"]
-        self.bits: int = meta["bits"]
-        self.subsets: dict[str, int] = meta["subsets"]
-        self.layout: str | None = meta["layout"]
-        self.fingerprint: str = meta["fingerprint"]
-        self._count: int = meta["pairs"]
+        with _reading(path):
+            meta = self._read_meta()
+            self.sides: list[str] = meta["sides"]
+            self.bits: int = meta["bits"]
+            self.subsets: dict[str, int] = meta["subsets"]
+            self.layout: str | None = meta["layout"]
+            self.fingerprint: str = meta["fingerprint"]
+            self._count: int = meta["pairs"]
 
     def _read_meta(self) -> dict[str, Any]:
         with self._database.begin() as transaction:
@@ -71,28 +74,37 @@ class Store:
 
     def record(self, index: int) -> dict[str, Any]:
         """What is known of a pair without decoding it: `name`, `subset`, `height`, `width` and its sides."""
-        with self._database.begin() as transaction:
-            return json.loads(bytes(transaction.get(pair_key(range(self._count)[index]))))
+        key = pair_key(range(self._count)[index])
+        with _reading(self.path), self._database.begin() as transaction:
+            return json.loads(bytes(transaction.get(key)))
 
     def name(self, index: int) -> str:
-        return self.record(index)["name"]
+        record = self.record(index)
+        with _reading(self.path):
+            return record["name"]
 
     def load(self, index: int, crop: int | None = None, sides: Sequence[str] | None = None) -> Loaded:
         """One pair, whole or cut to the same random square of at most `crop` pixels."""
         record = self.record(index)
-        height, width = record["height"], record["width"]
-        window = random_window(height, width, crop) if crop else (slice(0, height), slice(0, width))
-        paths = {side: f"{self.path}/{record[side]['file']}" for side in sides or self.sides}
-        images = {side: self._decode(record[side], window, path) for side, path in paths.items()}
-        return Loaded(record["name"], record["subset"], paths, images)
+        with _reading(self.path):
+            height, width = record["height"], record["width"]
+            window = random_window(height, width, crop) if crop else (slice(0, height), slice(0, width))
+            paths = {side: f"{self.path}/{record[side]['file']}" for side in sides or self.sides}
+            images = {side: self._decode(record[side], window, path) for side, path in paths.items()}
+            return Loaded(record["name"], record["subset"], paths, images)
 
     def _decode(self, side: dict[str, Any], window: Window, path: str) -> Pixels:
         rows, columns = (slice(span.start + side["border"], span.stop + side["border"]) for span in window)
-        try:
-            with self._database.begin() as transaction:
-                value = transaction.get(image_key(side["image"]))
-                if value[:1] == FILE:
-                    return decode_rgb(bytes(value[1:]), path, strict=False)[rows, columns]  # `prepare` let it in
-                return decode_tiles(value[1:], (rows, columns))
-        except (lmdb.Error, zstandard.ZstdError) as error:
-            raise UnmurkError(f"Cannot read {path}: the LMDB is damaged ({error}). Prepare it again.") from error
+        with _reading(path), self._database.begin() as transaction:
+            value = transaction.get(image_key(side["image"]))
+            if value[:1] == FILE:  # whatever `prepare` once let in must open
+                return decode_rgb(bytes(value[1:]), path, strict=False)[rows, columns]
+            return decode_tiles(value[1:], (rows, columns))
+
+
+@contextmanager
+def _reading(path: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except (lmdb.Error, zstandard.ZstdError, struct.error, ValueError, TypeError, LookupError, MemoryError) as error:
+        raise UnmurkError(f"Cannot read {path}: the LMDB is damaged ({error}). Prepare it again.") from error

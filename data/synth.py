@@ -3,11 +3,15 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from threading import Semaphore
+from typing import TYPE_CHECKING
 
 from unmurk.errors import UnmurkError
+
+if TYPE_CHECKING:
+    from unmurk.images.arrays import Pixels
 
 LARGE_PIXELS = 2_500_000
 """Photos over this take turns, so that a machine with many cores does not run out of memory."""
@@ -22,8 +26,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         required=True,
         action="append",
         metavar="NAME",
-        help="haze, varied_haze, night_haze, low_light, motion_blur, defocus_blur, snow, raindrops, noise, jpeg, "
-        "graded, overcast, nightfall, blank, or a plugin's. "
+        help="haze, varied_haze, night_haze, low_light, motion_blur, missed_focus, defocus_blur, snow, raindrops, "
+        "rain_streaks, noise, jpeg, graded, overcast, nightfall, patterned, blank, or a plugin's. "
         "With arguments: 'snow: {density: [500, 2000]}'. Given several times, each image draws one",
     )
     parser.add_argument("--copies", type=int, default=1, metavar="N", help="images to make of each photo (default: 1)")
@@ -65,10 +69,17 @@ def run(arguments: Namespace) -> int:
                 kind, degraded = mix(clean, generator_for(arguments.seed, name))
         except UnmurkError as error:
             return UnmurkError(f"{photo}: {error}")
-        write_image(targets[name], degraded)
+        if arguments.overwrite or not targets[name].exists():
+            write_image(targets[name], degraded)
+        elif not _holds(targets[name], degraded):
+            raise UnmurkError(f"{targets[name]} exists. Choose another output folder, or add --overwrite.")
         return kind
 
-    outcomes = list(track(in_threads(make, jobs), "Degrading", len(jobs)))
+    # An interrupted run goes on. What it left is checked first, so that no other run's images get ours beside them.
+    done = [] if arguments.overwrite else [job for job in jobs if targets[job[1]].exists()]
+    outcomes = list(in_threads(make, done))
+    jobs = sorted(set(jobs) - set(done))
+    outcomes += list(track(in_threads(make, jobs), "Degrading", len(jobs)))
     failures = dict.fromkeys(str(outcome) for outcome in outcomes if isinstance(outcome, UnmurkError))
     for failure in failures:
         print(f"unmurk: error: {failure}", file=sys.stderr)
@@ -102,5 +113,13 @@ def _check_targets(arguments: Namespace, photos: set[Path], targets: list[Path])
     for target in existing:
         if target.resolve() in originals:
             raise UnmurkError(f"{target} is one of the clean photos. Choose another output folder.")
-    if existing and not arguments.overwrite:
-        raise UnmurkError(f"{existing[0]} exists. Choose another output folder, or add --overwrite.")
+
+
+def _holds(path: Path, pixels: "Pixels") -> bool:
+    import numpy as np
+
+    from unmurk.images import read_rgb
+
+    with suppress(UnmurkError):
+        return np.array_equal(read_rgb(path), pixels)
+    return False

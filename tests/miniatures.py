@@ -38,7 +38,7 @@ def its(hazy, clear):
 
 
 def ots(hazy, clear):
-    values = [(scene, *haze) for scene in ("0005", "0025", "0039") for haze in (("0.8", "0.04"), ("1", "0.2"))]
+    values = [(scene, *haze) for scene in ("0005", "0008", "0012") for haze in (("0.8", "0.04"), ("1", "0.2"))]
     return rows("train", hazy + "/{0}_{1}_{2}.jpg", clear + "/{0}.jpg", values)
 
 

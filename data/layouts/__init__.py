@@ -3,7 +3,7 @@
 All patterns are regular expressions over lower-case text. A path is written `/folder/folder/stem`, with no extension.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..pairing import Pairing, pair_names
@@ -62,6 +62,12 @@ class Layout:
 
     test_layout: str | None = None
     """The benchmark that serves as this one's test split, and that some copies include."""
+
+    test_scenes: Collection[str] = ()
+    """Scenes of that benchmark, which are left out of training."""
+
+    test_list: str | None = None
+    """Where a download has no test folder: a glob for the JSON file that names the test images."""
 
     remark: str | None = None
     """A known flaw, printed with the report."""

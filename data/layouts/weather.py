@@ -1,7 +1,10 @@
 """Snow and rain."""
 
+from collections.abc import Sequence
+
 from unmurk.discovery.registry import LAYOUTS
 
+from ..pairing import Pairing, pair_names
 from . import TEST, TRAIN, Layout, Split
 
 LAYOUTS.add(
@@ -37,6 +40,17 @@ LAYOUTS.add(
     ),
 )
 
+
+def _pair_real_rainds(degraded: Sequence[str], clean: Sequence[str]) -> Pairing:
+    """One of the test set's rain streak images kept the name that its camera gave it."""
+    stray, meant = "IMG_7435.png", "218.png"
+    if stray not in degraded or meant in degraded:
+        return pair_names(degraded, clean)
+    pairing = pair_names([meant if name == stray else name for name in degraded], clean)
+    pairing.clean_of = {stray if name == meant else name: partner for name, partner in pairing.clean_of.items()}
+    return pairing
+
+
 _RAINDS = "Quan, Yu, Liang and Yang, 2021: the archive RainDS"
 _RAINDS_SUBSETS = {name: f"/{name}/[^/]*$" for name in ("raindrop", "rainstreak", "rainstreak_raindrop")}
 _RAINDS_FOLDERS = [("|".join(_RAINDS_SUBSETS), "gt")]
@@ -59,6 +73,7 @@ LAYOUTS.add(
         folders=_RAINDS_FOLDERS,
         splits={"train": Split(TRAIN, [3 * 150]), "test": Split(TEST, [3 * 98, 3 * 100])},
         signature=r"rainds[-_ /]?real",
+        pair=_pair_real_rainds,
         subsets=_RAINDS_SUBSETS,
     ),
 )

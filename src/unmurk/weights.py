@@ -24,9 +24,6 @@ FORMAT_VERSION = 1
 METADATA_KEY = "unmurk"
 SHIPPED = Path(__file__).parent / "pretrained"
 
-ALIASES = {"weather": "famamba-weather"}
-"""Where the best model for a task is a paper's net."""
-
 FOREIGN_ARCHITECTURE = "Spandrel"
 """The plugin that gets the tensors of a file with no header of ours."""
 
@@ -99,14 +96,14 @@ def _no_larger_than(tensors: Mapping[str, Tensor]) -> Iterator[None]:
 
 
 def shipped_names() -> list[str]:
-    return sorted([*ALIASES, *(path.stem for path in SHIPPED.glob("*.safetensors"))])
+    return sorted(path.stem for path in SHIPPED.glob("*.safetensors"))
 
 
 def find_weights(name_or_file: str | Path) -> Path:
     """The file of a shipped model, or the named file."""
     path, names = Path(name_or_file).expanduser(), shipped_names()
     if name_or_file in names:
-        return SHIPPED / f"{ALIASES.get(path.name, path.name)}.safetensors"
+        return SHIPPED / f"{path.name}.safetensors"
     if path.is_file():
         return path
     if path.is_dir():

@@ -11,6 +11,7 @@ from unmurk.data.datasets import PairedDataset
 from unmurk.data.hold_out import choose_scenes
 from unmurk.data.layouts import Layout, Split
 from unmurk.data.store import Store
+from unmurk.images import write_image
 
 TREES = PUBLISHED | REPACKAGED
 OFFICIAL_VAL = ("dpdd", "dense-haze", "nh-haze")
@@ -257,3 +258,53 @@ def test_real_copies_need_no_flags(real_data, prepare, tmp_path):
         (item["lq"] - item["gt"]).double().square().mean() for item in PairedDataset({"dataroot": stores["test"].path})
     ]
     assert np.mean(-10 * np.log10(errors)) == pytest.approx(7.7733, abs=1e-4)
+
+
+def write_files(root, names):
+    for name in names:
+        write_image(root / name, np.zeros((8, 8, 3), np.uint8))
+
+
+def degraded_in(*stores):
+    return sorted(degraded.rpartition("/")[2] for store in stores for degraded, _ in files_in(store))
+
+
+def test_resides_first_release_trains_on_its_training_folder(download, prepare):
+    names = (
+        "train/ITS_haze/0001_01_0.9.png",
+        "train/ITS_clear/0001.png",
+        "val/haze/10001_01_0.8.png",
+        "val/clear/10001.png",
+    )
+    write_files(download / "ITS", names)
+    stores = prepare()
+    assert (degraded_in(stores["train"]), degraded_in(stores["val"])) == (["0001_01_0.9.png"], ["10001_01_0.8.png"])
+
+
+@pytest.mark.parametrize("flags", [[], ["--keep-test-scenes"]])
+def test_ots_leaves_out_the_scenes_of_its_test_set(download, prepare, capsys, flags):
+    scenes = ["0001", "0005", "0008", "1988"]
+    write_files(
+        download / "OTS_ALPHA", [f"OTS/{s}_0.8_0.04.jpg" for s in scenes] + [f"clear_images/{s}.jpg" for s in scenes]
+    )
+    assert [name[:4] for name in degraded_in(*prepare(*flags).values())] == (scenes if flags else ["0005", "0008"])
+    assert ("Left out 2" in capsys.readouterr().out) != bool(flags)
+    assert len(LAYOUTS["reside-ots"].test_scenes) == 492
+
+
+def test_nhr_takes_its_test_split_from_the_authors_list(download, prepare):
+    write_files(download, [f"000{scene}_{side}_1.png" for scene in range(4) for side in ("NighttimeHazy", "lowLight")])
+    (download / "NHR_val.json").write_text('[{"img": "NHR/0002_NighttimeHazy_1.png"}]')
+    stores = prepare()
+    assert (
+        degraded_in(stores["test"]) == ["0002_NighttimeHazy_1.png"] and len(stores["train"]) + len(stores["val"]) == 3
+    )
+
+
+def test_rainds_misnamed_test_image_is_paired(download, prepare):
+    write_files(
+        download / "RainDS_real/test_set", ["gt/217.png", "gt/218.png", "rainstreak/217.png", "rainstreak/IMG_7435.png"]
+    )
+    assert ("RainDS_real/test_set/rainstreak/IMG_7435.png", "RainDS_real/test_set/gt/218.png") in files_in(
+        prepare()["test"]
+    )

@@ -229,3 +229,24 @@ def test_the_script_runs_without_torch(write_pairs):
     assert "lmdb" in imported
     assert "torch" not in imported
     assert len(Store(root / "pairs.lmdb")) == 2
+
+
+@pytest.mark.parametrize("word", [b'"sides"', b'"height"', b'"file":', b"pair/0000000001", b"image/"])
+def test_damage_is_one_clear_error(write_pairs, word):
+    root = write_pairs(3)
+    assert main(command(root)) == 0
+    shutil.copytree(root / "pairs.lmdb", root / "copy.lmdb")
+    file = root / "copy.lmdb/data.mdb"
+    file.write_bytes(file.read_bytes().replace(word, b"#" * len(word)))
+    with pytest.raises(UnmurkError, match=r"copy\.lmdb.*damaged"):
+        [Store(root / "copy.lmdb").load(index) for index in range(3)]
+
+
+def test_a_full_disk_is_called_that(write_pairs, monkeypatch, capsys):
+    def commit(writer):
+        raise lmdb.Error("mdb_txn_commit: Input/output error")
+
+    monkeypatch.setattr("unmurk.data.building._Writer.commit", commit)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: type("Usage", (), {"free": 0}))
+    assert main(command(write_pairs(2))) == 1
+    assert "the disk is full" in capsys.readouterr().err

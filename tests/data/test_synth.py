@@ -166,7 +166,7 @@ def test_help_names_every_built_in_degradation(capsys):
         main(["synth", "--help"])
     text = capsys.readouterr().out
     built_in = [name for name, kind in DEGRADATIONS.items() if kind.__module__.startswith("unmurk.data")]
-    assert len(built_in) == 14
+    assert len(built_in) == 17
     assert all(f"{name}," in text for name in built_in)
 
 
@@ -222,3 +222,12 @@ def test_faults_in_a_dataset_stop_it_before_training(clean, tmp_path):
     with pytest.raises(UnmurkError, match=r"a\.png"):
         dataset(clean, "train")
     assert len(dataset(clean, "train", skip_bad=True)) == 2
+
+
+def test_an_interrupted_run_goes_on(clean, tmp_path):
+    assert synth(clean, tmp_path / "out", "-d", "snow", "--copies", "3") == 0
+    whole = contents(tmp_path / "out")
+    for file in sorted((tmp_path / "out").rglob("*.png"))[2:]:
+        file.unlink()
+    assert synth(clean, tmp_path / "out", "-d", "snow", "--copies", "3") == 0
+    assert contents(tmp_path / "out") == whole

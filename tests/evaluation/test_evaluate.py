@@ -138,3 +138,19 @@ def test_bad_input_is_an_error_and_writes_nothing(write_set, capsys, spoil, word
     assert main(["evaluate", "out", *words, "--json", "scores.json"]) == 1
     assert message in capsys.readouterr().err
     assert not Path("scores.json").exists()
+
+
+def test_scores_against_other_targets_or_several_rivals_are_refused(write_set, capsys):
+    write_set("clean", ["1", "2"]), write_set("other", {"1": 0, "2": 9}), write_set("ours", {"1": 1, "2": 2})
+    assert main(["evaluate", "ours", "other", "--json", "other.json"]) == 0
+    assert main(["evaluate", "ours", "clean", "--against", "other.json"]) == 1
+    assert "scored 2 against different clean images" in capsys.readouterr().err
+    assert main(["evaluate", "ours", "clean", "--against", "other", "--against", "clean"]) == 1
+    assert "--against takes one" in capsys.readouterr().err
+
+
+def test_a_missing_one_of_several_outputs_is_named(write_set, evaluate, capsys):
+    write_set("clean", ["1", "2", "3"])
+    write_set("ours", ["1_1", "1_2", "2_1", "3_1", "3_2"])
+    assert "fewer: 2.png" in evaluate("ours", "clean")["description"]
+    assert "fewer: 2.png" in capsys.readouterr().err

@@ -1,6 +1,7 @@
 import struct
 import zlib
 from io import BytesIO
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,6 +11,8 @@ from PIL import Image, ImageCms, ImageOps
 
 from unmurk import UnmurkError
 from unmurk.images import Photo, decode_photo, decode_rgb, read_photo, read_rgb, write_image, write_photo
+from unmurk.images.encoding import encode_photo
+from unmurk.images.photo import Metadata
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 ORIENTATION, ARTIST = 274, 315
@@ -70,7 +73,7 @@ def test_orientation_matches_pillow(name, orientation):
     expected = np.array(ImageOps.exif_transpose(Image.open(BytesIO(content))))
     assert photo.pixels.shape == ((14, 9, 3) if orientation > 4 else (9, 14, 3))
     np.testing.assert_allclose(photo.pixels, expected, atol=2 if name == "JPEG" else 0)
-    assert ORIENTATION not in photo.exif
+    assert Image.open(BytesIO(encode_photo(photo, Path("a")))).getexif().get(ORIENTATION, 1) == 1
 
 
 @pytest.mark.parametrize("planar", [False, True])
@@ -110,13 +113,13 @@ def test_palette_transparency_bilevel_and_cmyk():
     np.testing.assert_allclose(decode_rgb(red, "a")[0, 0], [255, 0, 0], atol=2)
 
 
-@pytest.mark.parametrize("suffix", [".png", ".jpg", ".webp", ".tiff", ".heic"])
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".webp", ".tiff", ".heic", ".avif"])
 def test_profile_and_exif_are_kept(tmp_path, suffix):
     path = tmp_path / f"a{suffix}"
-    write_photo(path, Photo(noise(), PROFILE, exif_with({ARTIST: "camera 7"})))
+    write_photo(path, Photo(noise(), PROFILE, Metadata(exif_with({ARTIST: "camera 7"}).tobytes()[6:])))
     photo = read_photo(path)
     assert photo.icc_profile == PROFILE
-    assert suffix == ".tiff" or photo.exif[ARTIST] == "camera 7"
+    assert b"camera 7" in photo.metadata.exif
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
@@ -172,9 +175,10 @@ def test_absurd_size_is_refused_from_the_header(side):
         decode_rgb(content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:], "bomb.png")
 
 
-def test_float_samples_are_refused():
-    with pytest.raises(UnmurkError, match="8 or 16 bits"):
-        decode_rgb(tiff(np.ones((4, 5), np.float32)), "a")
+@pytest.mark.parametrize(("dtype", "message"), [(np.float32, "from 7 to 7"), (np.int32, "8 or 16 bits")])
+def test_samples_with_no_known_white_are_refused(dtype, message):
+    with pytest.raises(UnmurkError, match=message):
+        decode_rgb(tiff(np.full((4, 5), 7, dtype)), "a")
 
 
 def test_pages_count_and_thumbnails_do_not():

@@ -96,3 +96,16 @@ def test_patches_are_crop_sized_and_have_no_guide():
 def test_the_weights_choice_holds_for_an_image_that_would_not_fit(mode):
     assert Restorer(nn.Identity(), CROP | {"inference": mode}).mode_for(15_000, 15_000) == mode
     assert Restorer(nn.Identity(), {"crop_size": 10**6, "inference": mode}).mode_for(15_000, 15_000) == "tiled"
+
+
+def test_the_mode_scales_reaches_what_is_too_large_for_the_net(monkeypatch):
+    class RemovesSpots(torch.nn.Module):  # of up to four pixels
+        def forward(self, x):
+            return torch.nn.functional.max_pool2d(-torch.nn.functional.max_pool2d(-x, 5, 1, 2), 5, 1, 2)
+
+    monkeypatch.setattr("unmurk.inference.restorer.COARSE_SIDE", 32)
+    image = np.full((128, 128, 3), 50, np.uint8)
+    image[40:52, 40:52] = image[99, 99] = 200
+    assert Restorer(RemovesSpots(), mode="whole")(image)[46, 46, 0] == 200
+    assert np.abs(Restorer(RemovesSpots(), mode="scales")(image) - 50.0).max() < 10
+    assert Restorer(RemovesSpots(), mode="scales").mode_for(60, 60) == "whole"

@@ -65,7 +65,7 @@ def test_a_phone_photo_is_upright_with_its_profile(restore, noise):
     assert restore("a.JPG")[0] == 0
     with Image.open("out/a.JPG") as result, Image.open("a.JPG") as original:
         assert (result.format, result.info["icc_profile"]) == ("JPEG", profile)
-        assert dict(result.getexif()) == {306: "2020:01:02 03:04:05"}
+        assert dict(result.getexif()) == {274: 1, 306: "2020:01:02 03:04:05"}
         assert np.abs(np.array(result, int) - ~np.array(ImageOps.exif_transpose(original))).mean() < 2
 
 

@@ -1,5 +1,8 @@
 """The shipped models, on scikit-image's photos, which none of them was trained on."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 from skimage import data
@@ -9,9 +12,10 @@ import unmurk
 from unmurk.cli import main
 from unmurk.data.degradations.mix import Mix
 from unmurk.images import read_photo, write_image
-from unmurk.weights import SHIPPED, find_weights, shipped_names
+from unmurk.inference.auto import CLASSIFIER
+from unmurk.weights import SHIPPED, checksum_of, find_weights, load_weights, shipped_names
 
-NAMES = ["dehaze", "famamba-weather", "freanet-dehaze", "freanet-lowlight", "lowlight"]
+NAMES = ["dehaze", "famamba-weather", "freanet-dehaze", "freanet-lowlight", "lowlight", "weather"]
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +24,7 @@ def photos():
 
 
 def test_the_models_ship_in_20_megabytes_with_their_cards():
-    assert shipped_names() == [*NAMES, "weather"]
+    assert shipped_names() == NAMES
     assert sum(find_weights(name).stat().st_size for name in NAMES) <= 20e6
     for name in NAMES:
         assert f"pretrained/{name.replace('-', '_')}.yml" in (SHIPPED / f"{name}.md").read_text(encoding="utf-8")
@@ -35,6 +39,8 @@ def test_the_models_ship_in_20_megabytes_with_their_cards():
         ("freanet-lowlight", "low_light"),
         ("weather", "snow"),
         ("weather", "raindrops"),
+        ("weather", "rain_streaks"),
+        ("famamba-weather", "snow"),
     ],
 )
 def test_a_model_undoes_its_degradation(name, degradation, photos):
@@ -62,3 +68,44 @@ def test_the_first_example_of_the_readme(tmp_path, monkeypatch):
     write_image(tmp_path / "photo.jpg", dark)
     assert main(["restore", "photo.jpg", "-o", "out", "--model", "lowlight"]) == 0
     assert read_photo(tmp_path / "out/photo.jpg").pixels.mean() > 3 * dark.mean()
+
+
+def test_weather_keeps_fine_patterns():
+    rows, columns = np.indices((128, 128))
+    combed = data.astronaut()[:128, 150:278].copy()
+    combed[::2] = np.roll(combed[::2], 6, 1)
+    for pattern in (((rows + columns) % 2 * 255).astype(np.uint8), combed, data.page()):
+        assert psnr(pattern, unmurk.load("weather")(pattern)) > 35
+
+
+def test_auto_was_fitted_to_the_models_that_ship():
+    fitted = json.loads(CLASSIFIER.read_bytes())["fitted_to"]
+    assert fitted == {name: checksum_of(load_weights(find_weights(name)).tensors) for name in fitted}
+
+
+@pytest.mark.parametrize(
+    ("degradations", "expected"),
+    [
+        ([], []),
+        (["haze"], ["dehaze"]),
+        ([{"low_light": {"stops": 4}}], ["lowlight"]),
+        ([{"snow": {"density": 5000}}], ["weather"]),
+        ([{"motion_blur": {"length": 13}}], ["deblur"]),
+        ([{"snow": {"density": 5000, "veil": 3}}], ["weather", "dehaze"]),
+    ],
+)
+def test_auto_picks_what_a_photo_needs(degradations, expected):
+    photo = data.astronaut()
+    for degradation in degradations:
+        photo = Mix([degradation])(photo, np.random.default_rng(0))[1]
+    assert list(unmurk.load().choose(photo)) == expected
+
+
+def test_with_no_model_named_it_says_what_it_did_and_copies_a_good_photo(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_image(tmp_path / "in/good.jpg", data.astronaut())
+    write_image(tmp_path / "in/dark.jpg", data.coffee() // 8)
+    assert main(["restore", "in", "-o", "out"]) == 0
+    said = capsys.readouterr().out
+    assert "dark.jpg: lowlight" in said and "good.jpg: needs nothing" in said
+    assert Path("out/good.jpg").read_bytes() == Path("in/good.jpg").read_bytes()

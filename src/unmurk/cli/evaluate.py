@@ -30,7 +30,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--metric-weights", metavar="DIR", help="the weights of LPIPS, IL-NIQE and BRISQUE, offline")
     parser.add_argument("--benchmark", metavar="NAME", help="add the papers' rows for it, such as lolv1 or snow100k-l")
-    parser.add_argument("--against", type=Path, metavar="OTHER", help="a second method's folder or JSON, to compare")
+    parser.add_argument(
+        "--against",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="OTHER",
+        help="a second method's folder or JSON, to compare",
+    )
     parser.add_argument("--name", help="of the method in tables (default: the folder's)")
     add_device_option(parser)
 
@@ -48,6 +55,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    if len(arguments.against) > 1:
+        raise UnmurkError("--against takes one other method. Run the command once for each")
+    arguments.against = next(iter(arguments.against), None)
     if bool(arguments.views) != bool(arguments.model) or (arguments.views and not arguments.html):
         raise UnmurkError("--views PHOTO and --model NAME_OR_FILE go together, and need --html FILE")
     benchmark = find_benchmark(arguments.benchmark) if arguments.benchmark else None

@@ -93,7 +93,13 @@ def compare(first: Results, second: Results) -> Comparison:
     for key in (attrgetter("name"), _clean_file):
         ours, theirs = ({key(image): image for image in each.images} for each in (first, second))
         if ours.keys() == theirs.keys() and len(first.images) == len(ours) == len(second.images):
-            return Comparison(second, [(image, theirs[name]) for name, image in ours.items()])
+            pairs = [(image, theirs[name]) for name, image in ours.items()]
+            for a, b in pairs:
+                if a.clean_digest and b.clean_digest and a.clean_digest != b.clean_digest:
+                    raise UnmurkError(
+                        f"{first.method} and {second.method} scored {a.name} against different clean images"
+                    )
+            return Comparison(second, pairs)
     odd = sorted({image.name for image in first.images} ^ {image.name for image in second.images})
     raise UnmurkError(
         f"{first.method} and {second.method} do not have the same images: only one has {', '.join(odd[:5])}"

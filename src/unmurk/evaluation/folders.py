@@ -1,6 +1,8 @@
 """A folder of restored images, each with its clean and degraded image, and the scoring of all of them."""
 
 import os
+import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -77,9 +79,15 @@ def score_outputs(outputs: Outputs, scorer: Scorer, method: str, device: torch.d
     for sample in track(in_threads(outputs.__getitem__, range(len(outputs))), "Scoring", len(outputs)):
         with naming(sample.path):
             scores = scorer.score(sample.restored.to(device), sample.clean)
-        results.add(sample.name, scores, sample.subset, sample.clean_name)
+        results.add(sample.name, scores, sample.subset, sample.clean_name, sample.clean)
         rounded_early = rounded_early and fits_8_bits(sample.restored)
         modes.add(outputs.ledger.fact_of(Path(sample.path), "mode"))
+    counts = Counter(image.clean for image in results.images if image.clean)
+    usual = Counter(counts.values()).most_common(1)[0][0] if counts else 0
+    if few := sorted(name for name, count in counts.items() if count < usual):
+        note = f"most clean images have {usual} outputs, and these have fewer: {_some(few)}"
+        results.description += f"; {note}"
+        print(f"unmurk: warning: {note}. Are some missing?", file=sys.stderr)
     if any(modes):
         results.mode = ", ".join(sorted(mode or "unknown" for mode in modes))
     if rounded_early:

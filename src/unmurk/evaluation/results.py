@@ -1,6 +1,7 @@
 """Per-image scores with the record of how they were made, and their JSON and CSV files."""
 
 import csv
+import hashlib
 import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,6 +29,9 @@ class ImageScores:
     clean: str | None = None
     """Names the clean image. Images that share one are versions of one scene."""
 
+    clean_digest: str | None = None
+    """Of its pixels, so that scores against other targets of the same names are not compared."""
+
 
 @dataclass
 class Results:
@@ -53,8 +57,17 @@ class Results:
                 raise UnmurkError(f"A metric cannot be called '{name}': the results have a column of that name")
         return cls(method, scorer.protocol.name, scorer.description, scorer.settings, benchmark)
 
-    def add(self, name: str, scores: Mapping[str, float], subset: str | None = None, clean: str | None = None) -> None:
-        self.images.append(ImageScores(name, dict(scores), subset or None, clean))
+    def add(
+        self,
+        name: str,
+        scores: Mapping[str, float],
+        subset: str | None = None,
+        clean: str | None = None,
+        pixels: Any = None,
+    ) -> None:
+        """`pixels` is the clean image's tensor."""
+        digest = None if pixels is None else _digest_of(pixels.numpy(force=True))
+        self.images.append(ImageScores(name, dict(scores), subset or None, clean, digest))
 
     @property
     def names(self) -> list[str]:
@@ -93,6 +106,7 @@ class Results:
                 {"name": image.name, "subset": image.subset, "clean": image.clean, **image.scores}
                 for image in self.images
             ],
+            "clean_digests": {image.name: image.clean_digest for image in self.images if image.clean_digest},
         }
 
     def write_json(self, path: Path) -> None:
@@ -117,7 +131,12 @@ class Results:
             read_image = TypeAdapter(ImageScores).validate_python
             for image in saved["images"]:
                 scores = {name: float(image[name]) for name in saved["mean"]}
-                results.images.append(read_image(image | {"scores": scores}))
+                results.images.append(
+                    read_image(
+                        image
+                        | {"scores": scores, "clean_digest": dict(saved.get("clean_digests", {})).get(image["name"])}
+                    )
+                )
             results.metrics = {name: results.metrics[name] for name in results.names}
         except OSError as error:
             raise UnmurkError(f"Cannot read {path}: {error.strerror}") from error
@@ -126,6 +145,14 @@ class Results:
         if not results.names:
             raise UnmurkError(f"{path} holds no scores")
         return results
+
+
+def _digest_of(values: Any) -> str:
+    """Of a sample of them at 8 bits, which is the same whether they are held as integers or as floats."""
+    from unmurk.images.arrays import white_of
+
+    sample = values[:, ::4, ::4] * (255 / white_of(values.dtype))
+    return hashlib.sha256(sample.round().astype("u1").tobytes()).hexdigest()[:16]
 
 
 def write_json(path: Path, content: Any) -> None:

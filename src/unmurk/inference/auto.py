@@ -58,14 +58,14 @@ class Auto:
             name: sum(weight * symptoms[symptom] for symptom, weight in weights.items())
             for name, weights in self._classifier.items()
         }
-        # Detail goes first, since `weather` learnt on photos whose tones were untouched.
-        names = []
-        if not self._tones_only and odds["weather"] > 0:
-            names.append("weather")
-        elif not self._tones_only and finds_blur(reduce(colour, math.isqrt(WORKING_PIXELS))[0]):
-            names.append(DEBLUR)
-        if odds[tones := max("dehaze", "lowlight", key=odds.__getitem__)] > 0:
-            names.append(tones)
+        tones = max("dehaze", "lowlight", key=odds.__getitem__)
+        names = [tones] if odds[tones] > 0 else []
+        # Detail goes first, since `weather` learnt on untouched tones. Haze can pass for blur, and blur for drops.
+        if not self._tones_only:
+            if names != ["dehaze"] and finds_blur(reduce(colour, math.isqrt(WORKING_PIXELS))[0]):
+                names.insert(0, DEBLUR)
+            elif odds["weather"] > 0:
+                names.insert(0, "weather")
         return {name: self._models[name] for name in names}
 
     def __call__[Picture](self, image: Picture) -> Picture:

@@ -108,7 +108,9 @@ class Validator:
         clean = to_device(sample["gt"], restorer.device) if "gt" in sample else None
         # Some modes round along the way, so they get the file's own integers, as from `restore`.
         restored = restorer.unrounded(sample["lq"] if sample["lq"].shape == degraded.shape else degraded)
-        results.add(name, self.scorer.score(restored, clean), sample.get("subset"), sample.get("gt_path"))
+        results.add(
+            name, self.scorer.score(restored, clean), sample.get("subset"), sample.get("gt_path"), sample.get("gt")
+        )
         if image_file:
             depth = np.uint16 if sample["lq"].dtype == torch.uint16 else np.uint8
             write_image(image_file(name), to_array(restored, protocol.saved_dtype(np.dtype(depth))))
