@@ -31,7 +31,7 @@ def encode_tiles(image: Pixels) -> bytes:
     differences = tiles.copy()
     differences[..., 1:, :] -= tiles[..., :-1, :]
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    frames = [compressor.compress(tile) for tile in differences.reshape(-1, len(planes) * TILE * TILE)]
+    frames = [compressor.compress(tile.data) for tile in differences.reshape(-1, len(planes) * TILE * TILE)]
     offsets = np.cumsum([0, *map(len, frames)], dtype="<u4")
     return b"".join([_HEADER.pack(height, width, image.itemsize), offsets.tobytes(), *frames])
 

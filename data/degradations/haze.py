@@ -133,7 +133,7 @@ class NightHaze:
     def __call__(self, clean: Image, rng: Generator) -> Image:
         frame = Frame(clean, rng)
         transmitted = transmission(clean, frame, rng.uniform(*self.density), rng)
-        street_colour = rng.choice(LAMP_COLOURS)
+        street_colour = np.asarray(rng.choice(LAMP_COLOURS))
         pools, halos = lamp_light(frame, street_colour, rng)
         ambient = rng.uniform(*self.ambient)
         illumination = ambient + (1 - ambient) * pools

@@ -20,7 +20,7 @@ class Patterned:
     """Text, a fence, a checkerboard, stars or the comb of interlaced video, on the photo or on a plain ground."""
 
     def __call__(self, clean: Image, rng: Generator) -> Image:
-        kind = rng.choice(["text", "fence", "checks", "stars", "comb"])
+        kind = str(rng.choice(["text", "fence", "checks", "stars", "comb"]))
         if kind == "comb":
             combed = clean.copy()
             combed[::2] = np.roll(clean[::2], rng.integers(2, 20), 1)
@@ -45,7 +45,7 @@ def _text(shape: tuple[int, ...], rng: Generator) -> Plane:
     for baseline in range(rng.integers(20), shape[0], int(scale * rng.uniform(30, 70))):
         line = "".join(rng.choice(list(string.ascii_letters + string.digits + 12 * " " + ".,:-"), shape[1] // 4 + 1))
         cv2.putText(page, line, (-int(rng.integers(20)), baseline), font, scale, 255, 1 + int(scale), cv2.LINE_AA)
-    return page / np.float32(255)
+    return page.astype(np.float32) / 255
 
 
 def _fence(shape: tuple[int, ...], rng: Generator) -> Plane:

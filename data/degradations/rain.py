@@ -47,7 +47,7 @@ class RainStreaks:
         )
         scene = veiled(clean, rng.uniform(*self.veil), rng)
         # A drop adds its own light, and hides some of what is behind it.
-        return (scene + np.float32(streaks)[..., None] * (1 - rng.random() ** 2 * scene)).clip(0, 1)
+        return (scene + np.asarray(streaks, np.float32)[..., None] * (1 - rng.random() ** 2 * scene)).clip(0, 1)
 
 
 def _sheet(shape: tuple[int, ...], coverage: float, length: float, width: float, wind: float, rng: Generator) -> Plane:

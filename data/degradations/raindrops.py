@@ -49,7 +49,9 @@ class Raindrops:
         light = to_linear(clean)
         drops = np.zeros((*owner.shape, 4), np.float32)
         drops[rows, columns] = _view_in_a_drop(light, rng)[view_row, view_column]
-        aperture = aperture_kernel(size * rng.uniform(*self.defocus), rng.choice([6, 6, 8, 24]), rng.uniform(0, np.pi))
+        aperture = aperture_kernel(
+            size * rng.uniform(*self.defocus), int(rng.choice([6, 6, 8, 24])), rng.uniform(0, np.pi)
+        )
         _add_glints(drops, centres + 0.5j * half_heights, half_widths * half_heights, rng)
         drops = convolve(drops, aperture)
         return to_srgb(light * (1 - drops[..., 3:]) + drops[..., :3])

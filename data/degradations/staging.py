@@ -62,7 +62,7 @@ class Nightfall:
 
     def __call__(self, clean: Image, rng: Generator) -> Image:
         frame = Frame(clean, rng, whole=True)
-        colour = rng.choice(LAMP_COLOURS) ** rng.uniform(0, 1.8)
+        colour = np.asarray(rng.choice(LAMP_COLOURS) ** rng.uniform(0, 1.8))
         pools, _ = lamp_light(frame, colour, rng)
         ambient = rng.uniform(0.25, 0.8) * colour
         scene = clean ** rng.uniform(1, 1.5) * resize(ambient + (1 - ambient) * pools, clean.shape)

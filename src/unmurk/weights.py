@@ -28,6 +28,7 @@ FOREIGN_ARCHITECTURE = "Spandrel"
 """The plugin that gets the tensors of a file with no header of ours."""
 
 _PICKLE_SUFFIXES = {".pth", ".pt", ".ckpt", ".tar", ".pkl", ".bin"}
+_OLD_TORCH_START = b"\x80\x02\x8a\n"
 _WRAPPING_KEYS = ("params_ema", "params", "state_dict", "model_state_dict", "model", "net")
 
 
@@ -142,7 +143,7 @@ def _read_safetensors(path: Path) -> tuple[str | None, dict[str, Tensor]]:
 def _read_pickle(path: Path) -> tuple[str | None, dict[str, Tensor]]:
     # A best score is often saved as a numpy number. These rebuild one from bytes, under numpy's old and new names.
     scalar = np.float64().__reduce__()[0]
-    numbers = [
+    numbers: list[Any] = [
         scalar,
         (scalar, "numpy.core.multiarray.scalar"),
         np.dtype,
@@ -150,9 +151,13 @@ def _read_pickle(path: Path) -> tuple[str | None, dict[str, Tensor]]:
     ]
     new = [each for each in dict.fromkeys(numbers) if each not in torch.serialization.get_safe_globals()]
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(new):
+        start = file.peek()[: len(_OLD_TORCH_START)]
         try:
             content = torch.load(file, map_location="cpu", weights_only=True)
         except Exception as error:  # torch's own message advises loading it unsafely
+            if "zipfile format" in str(error) and start == _OLD_TORCH_START:
+                cure = "If you trust it, save it again: torch.save(torch.load(OLD, weights_only=False), NEW)"
+                raise ValueError(f"it is in the format from before torch 1.6, which could run code. {cure}") from error
             raise ValueError("it is damaged, or holds objects other than tensors, which could run code") from error
     content = content if isinstance(content, Mapping) else {}
     state = next((content[key] for key in _WRAPPING_KEYS if isinstance(content.get(key), Mapping)), content)

@@ -64,3 +64,26 @@ def test_checkpoints_as_people_save_them(tmp_path, name):
     state = {"_orig_mod.body.weight": torch.ones(2)}
     torch.save({"state_dict": state, "best_psnr": np.float64(31.2), "epoch": np.int64(4)}, tmp_path / name)
     assert list(load_weights(tmp_path / name).tensors) == ["body.weight"]
+
+
+AS_ON_MACOS = """
+import sys, concurrent.futures, numba, torch, unmurk.ops.curves
+real, sys.platform = sys.platform, "darwin"
+import unmurk.ops.cpu
+sys.platform = real
+frame, tones = torch.zeros(400, 400, 3, dtype=torch.uint8), torch.ones(1, 9, 4, 4)
+with concurrent.futures.ThreadPoolExecutor(4) as pool:
+    list(pool.map(lambda _: unmurk.ops.curves.curves_on_bytes(frame, tones), range(40)))
+assert numba.threading_layer() == "workqueue"
+"""
+
+
+def test_on_macos_kernels_use_numbas_own_threads_and_take_turns():
+    subprocess.run([sys.executable, "-c", AS_ON_MACOS], check=True)
+
+
+@pytest.mark.skipif(torch.__version__ < "2.16", reason="earlier ones read the old format")
+def test_a_checkpoint_in_the_old_format_gets_its_cure(tmp_path):
+    torch.save({"weight": torch.ones(2)}, tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+    with pytest.raises(unmurk.UnmurkError, match=r"old\.pth.*before torch 1\.6.*save it again"):
+        load_weights(tmp_path / "old.pth")

@@ -41,7 +41,7 @@ def test_the_interfaces_agree_on_a_shipped_model(name, tmp_path, capsys):
     restored = read_rgb(Path("out/a.png")).astype(int)
     assert np.abs(run_test(name) - restored).max() <= 1
     assert main(["evaluate", "out", "gt", "--json", "folder.json"]) == 0
-    assert scores()["mode"] == scores("folder.json")["mode"] == mode
+    assert scores()["mode"] == scores("folder.json")["mode"] == mode.replace("scales", "whole")  # for so small a photo
     assert scores()["mean"] == pytest.approx(scores("folder.json")["mean"], abs=1e-3)
     assert np.array_equal(read_rgb(restore_upload(unmurk.load(name), Path("lq/a.png"), tmp_path)[2]), restored)
 

@@ -43,7 +43,7 @@ def test_a_net_that_enlarges(make_weights, noise, tile):
         (np.zeros((4, 4, 3), np.int64), "int64"),
         (np.full((4, 4, 3), 200.0), r"\[0, 1\]"),
         (np.full((4, 4, 3), np.nan), "nan"),
-        (torch.zeros(4, 4, 3), "numpy array"),
+        ([[0, 1]], "numpy array"),
     ],
 )
 def test_bad_images_are_refused(inverter, image, message):

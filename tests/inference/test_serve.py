@@ -98,4 +98,4 @@ def test_with_no_model_named_it_offers_the_shipped_ones(web, monkeypatch, capsys
     monkeypatch.setattr(web, "build_page", stop)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     assert main(["serve"]) == 1
-    assert str(shipped_names()) in capsys.readouterr().err
+    assert str(["auto", "deblur", *shipped_names()]) in capsys.readouterr().err

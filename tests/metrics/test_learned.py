@@ -26,7 +26,7 @@ def scorer_of(kind, folder):
 
 
 def lpips_equation(images, trunk):
-    linear = torch.load(resources.files("lpips") / "weights/v0.1/alex.pth", map_location="cpu", weights_only=True)
+    linear = torch.load(resources.files("lpips") / "weights/v0.1/alex.pth", map_location="cpu", weights_only=False)
     mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).view(2, 3, 1, 1)
     x, total = (images.double() - mean) / deviation, 0
     for layer, (index, (*_, stride, padding)) in enumerate(ALEXNET.items()):

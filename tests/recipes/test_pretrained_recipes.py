@@ -11,7 +11,7 @@ from unmurk.cli import main
 from unmurk.config.loading import load_options
 from unmurk.weights import find_weights, load_weights
 
-NAMES = ["dehaze", "lowlight", "freanet_dehaze", "freanet_lowlight", "famamba_weather"]
+NAMES = ["dehaze", "lowlight", "weather", "freanet_dehaze", "freanet_lowlight", "famamba_weather"]
 
 
 @pytest.fixture(scope="module")
@@ -20,8 +20,9 @@ def datasets(tmp_path_factory):
     for layout in ("lolv1", "dense-haze"):
         download = write_miniature(layout, folder / layout, size=(24, 32))
         assert main(["prepare", str(download), str(folder / "datasets" / layout), "--layout", layout]) == 0
-    real = [f"real/haze-{name}/{side}" for name in ("ihaze", "revide", "hsts", "hazerd") for side in ("input", "gt")]
-    for part in ("photos/train", "photos/val/road", *real):
+    names = "haze-ihaze", "haze-revide", "haze-hsts", "haze-hazerd", "raindrop", "rain-streaks"
+    real = [f"real/{name}/{side}" for name in names for side in ("input", "gt")]
+    for part in ("photos/train", *real):
         save(folder / "datasets" / part / "a.png", picture(part, 24, 32))
     photos = folder / "datasets/photos/train"
     assert main(["prepare", "--gt", str(photos), f"{photos}.lmdb"]) == 0

@@ -64,7 +64,8 @@ def test_repeated_non_finite_steps_stop_the_run_with_the_cause(project, fault, c
     assert f"non-finite, with NaN or infinity in {cause}" in log.splitlines()[-1]
 
 
-def test_fp16_lowers_its_scale_without_being_blamed(project):
+def test_fp16_lowers_its_scale_without_being_blamed(project, monkeypatch):
+    monkeypatch.setattr("unmurk.training.model.has_arithmetic_for", lambda *_: True)
     log = project.train("train:precision=fp16", "train:pixel_opt:loss_weight=3e4", "train:total_iter=30")
     state = project.state(iteration=30)["model"]
     assert "Skipped" not in log and state["scaler"]["scale"] < 2**6

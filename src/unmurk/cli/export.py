@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
         export_pth(weights, output)
         print(f"Wrote {output}. In a BasicSR option file, its net is\nnetwork_g: {json.dumps(weights.network)}")
         return
-    if (mode := Restorer(net, weights.details, device="cpu").mode_for(1, 1)) != "whole":
+    if (mode := Restorer(net, weights.details, device="cpu", max_pixels=2048**2).mode_for(2048, 2048)) != "whole":
         raise UnmurkError(
             f"{arguments.model} runs in the mode '{mode}', which an ONNX graph cannot hold. For a graph that restores "
             "the whole image at once, and so gives another picture, add --mode whole"

@@ -75,7 +75,7 @@ def _xmp_without(xmp: bytes, names: str) -> bytes:
         return b""
     for element in document.getElementsByTagName("*"):
         if re.match(names, element.tagName) and element.parentNode:
-            element.parentNode.removeChild(element)  # type: ignore[arg-type]
+            element.parentNode.removeChild(element)
         for name in [name for name in element.attributes.keys() if re.match(names, name) and "xmlns" not in name]:  # noqa: SIM118
             element.removeAttribute(name)
     return "".join(node.toxml() for node in document.childNodes).encode()

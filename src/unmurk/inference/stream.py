@@ -53,6 +53,7 @@ class Stream:
         self.applied: dict[str, None] = {}
         self._steps: list[Restorer | _SteadyTones] = []
         self._previous: Tensor | None = None
+        self._settled = self._decided_on = torch.zeros(())
 
     def __call__[Picture](self, frame: Picture) -> Picture:
         return in_kind(self._restore, frame)

@@ -50,5 +50,5 @@ def _edges(image: Tensor) -> Tensor:
 
 
 def _in_cells(change: Tensor) -> Tensor:
-    cells = [max(1, side // CELL) for side in change.shape[2:]]
+    cells = max(1, change.shape[2] // CELL), max(1, change.shape[3] // CELL)
     return F.adaptive_avg_pool2d(change.square().mean(1, keepdim=True), cells).sqrt()

@@ -33,7 +33,10 @@ class LPIPS(Metric):
             raise _no_download(source.url, error) from error
         # The package draws random weights first, with arguments that torchvision has deprecated.
         with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore", category=UserWarning):
-            self.net = lpips.LPIPS(net="alex", pnet_rand=True, verbose=False)
+            self.net = lpips.LPIPS(net="alex", pretrained=False, pnet_rand=True, verbose=False)
+        # Its own weights are in the old format, which torch reads only as trusted. They are installed code, as it is.
+        own = Path(str(lpips.__file__)).parent / "weights/v0.1/alex.pth"
+        self.net.load_state_dict(torch.load(own, map_location="cpu", weights_only=False), strict=False)
         try:  # its "slice2.3.weight" is torchvision's "features.3.weight"
             trunk = self.net.net
             trunk.load_state_dict({key: alexnet[f"features.{key.partition('.')[2]}"] for key in trunk.state_dict()})

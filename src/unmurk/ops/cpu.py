@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import wraps
+from threading import Lock
 from typing import Any
 
 import numba
@@ -17,6 +18,12 @@ Array = NDArray[Any]
 
 signed: Callable[[int], int] = np.int64  # type: ignore[assignment]
 """For the index of a `prange`, which is unsigned: in arithmetic with a signed number it would become a float."""
+
+# On macOS, numba's OpenMP beside torch's can crash. Its own pool of threads is safe, but takes one launch at a time.
+_config: Any = numba.config
+if sys.platform == "darwin" and _config.THREADING_LAYER == "default":
+    _config.THREADING_LAYER = "workqueue"
+_turn = Lock() if _config.THREADING_LAYER == "workqueue" else nullcontext()
 
 
 class _Notice(event.Listener):
@@ -50,10 +57,10 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def launch(*arguments: Any) -> Any:
         threads = torch.get_num_threads()
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+        numba.set_num_threads(min(threads, _config.NUMBA_NUM_THREADS))
         if torch.get_num_threads() != threads:  # numba's first launch resets the OpenMP pool that it shares with torch
             torch.set_num_threads(threads)
-        with event.install_listener("numba:compile", _Notice()):
+        with _turn, event.install_listener("numba:compile", _Notice()):
             return compiled(*[_flat(argument) if isinstance(argument, Tensor) else argument for argument in arguments])
 
     return launch

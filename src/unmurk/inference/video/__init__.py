@@ -57,7 +57,7 @@ def restore_video(
 
 def _restored(items: Iterator[Any], restorers: dict[int, Restore]) -> Iterator[Any]:
     for item in items:
-        yield item._replace(pixels=restorers[item.index](item.pixels)) if isinstance(item, Frame) else item
+        yield item._replace(pixels=restorers[item.stream_index](item.pixels)) if isinstance(item, Frame) else item
 
 
 def _write(items: Iterator[Any], reader: Reader, writer: Any, encoding: Encoding, live: bool) -> Iterator[int]:
@@ -66,7 +66,7 @@ def _write(items: Iterator[Any], reader: Reader, writer: Any, encoding: Encoding
     for item in items:  # a file's header needs the restored size of each picture
         held.append(item)
         if isinstance(item, Frame):
-            firsts.setdefault(item.index, item)
+            firsts.setdefault(item.stream_index, item)
         if len(firsts) == len(reader.pictures) or len(held) > MOST_HELD or (firsts and len(held) > MOST_HELD // 20):
             break
     if not firsts:
@@ -78,8 +78,8 @@ def _write(items: Iterator[Any], reader: Reader, writer: Any, encoding: Encoding
     }
     others = carry_over(reader.file, writer, pictures.keys(), reader.report)
     for item in chain((held.pop(0) for _ in range(len(held))), items):
-        if isinstance(item, Frame) and item.index in pictures:
-            writer.mux(pictures[item.index].encode(item))
+        if isinstance(item, Frame) and item.stream_index in pictures:
+            writer.mux(pictures[item.stream_index].encode(item))
             yield 1
         elif not isinstance(item, Frame) and item.stream.index in others:
             writer.mux(others[item.stream.index].encode(item))

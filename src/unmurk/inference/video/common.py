@@ -25,9 +25,7 @@ class Encoding(NamedTuple):
 
 
 class Frame(NamedTuple):
-    index: int
-    """Of its stream."""
-
+    stream_index: int
     pixels: Pixels
     """Upright RGB."""
 
