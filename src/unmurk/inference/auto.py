@@ -22,6 +22,9 @@ CLASSIFIER = SHIPPED / "auto.json"
 MODELS = "weather", "dehaze", "lowlight"
 """Those that the classifier judges. `deblur` tells by itself whether it has anything to do."""
 
+CAUTION = 0.5
+"""The least log-odds at which a model is applied. Harming a good photo is worse than passing over a faint fault."""
+
 SMALLEST_SIDE = 16
 """There is nothing to judge in a smaller image, which is left as it is."""
 
@@ -59,12 +62,12 @@ class Auto:
             for name, weights in self._classifier.items()
         }
         tones = max("dehaze", "lowlight", key=odds.__getitem__)
-        names = [tones] if odds[tones] > 0 else []
+        names = [tones] if odds[tones] > CAUTION else []
         # Detail goes first, since `weather` learnt on untouched tones. Haze can pass for blur, and blur for drops.
         if not self._tones_only:
             if names != ["dehaze"] and finds_blur(reduce(colour, math.isqrt(WORKING_PIXELS))[0]):
                 names.insert(0, DEBLUR)
-            elif odds["weather"] > 0:
+            elif odds["weather"] > CAUTION:
                 names.insert(0, "weather")
         return {name: self._models[name] for name in names}
 

@@ -63,12 +63,22 @@ def follow_small_copy(pixels: Pixels, after: Tensor, side: int) -> Iterator[Tens
 
 def _gain_and_offsets(before: Tensor, after: Tensor) -> Tensor:
     """(1, 4, h, w): the least-squares gain around each pixel, and the offsets that then make that pixel exact."""
+    counts = _box_sum(torch.ones_like(before[:, :1]))
 
     def mean(x: Tensor) -> Tensor:
-        return F.avg_pool2d(x, FIT_WINDOW, 1, FIT_WINDOW // 2, count_include_pad=False)
+        return _box_sum(x) / counts
 
     def covariance(x: Tensor) -> Tensor:
         return (mean(before * x) - mean(before) * mean(x)).mean(1, keepdim=True)
 
     gain = (covariance(after) + NOISE_VARIANCE) / (covariance(before) + NOISE_VARIANCE)
     return torch.cat([gain, after - gain * before], 1)
+
+
+def _box_sum(x: Tensor) -> Tensor:
+    """Over the window around each pixel. OpenCV's is many times as fast as torch's pooling."""
+    import cv2
+
+    window = FIT_WINDOW, FIT_WINDOW
+    sums = [cv2.boxFilter(plane, -1, window, normalize=False, borderType=cv2.BORDER_CONSTANT) for plane in x[0].numpy()]
+    return torch.from_numpy(np.stack(sums))[None]
