@@ -45,7 +45,7 @@ def _text(shape: tuple[int, ...], rng: Generator) -> Plane:
     for baseline in range(rng.integers(20), shape[0], int(scale * rng.uniform(30, 70))):
         line = "".join(rng.choice(list(string.ascii_letters + string.digits + 12 * " " + ".,:-"), shape[1] // 4 + 1))
         cv2.putText(page, line, (-int(rng.integers(20)), baseline), font, scale, 255, 1 + int(scale), cv2.LINE_AA)
-    return page.astype(np.float32) / 255
+    return np.divide(page, 255, dtype=np.float32)
 
 
 def _fence(shape: tuple[int, ...], rng: Generator) -> Plane:
