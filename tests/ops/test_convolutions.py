@@ -82,7 +82,7 @@ def test_compiling_is_announced_once_and_a_cached_kernel_is_not(monkeypatch, cap
             values[index] *= 2
 
     monkeypatch.setattr(cpu._Notice, "given", False)
-    monkeypatch.setattr(numba, "njit", lambda function, njit=numba.njit, **_: njit(function))  # never from the disk
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])  # never from the disk
     launch = cpu.kernel(doubled)
     for dtype in (torch.float32, torch.float64):
         launch(torch.ones(3, dtype=dtype))
