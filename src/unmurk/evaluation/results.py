@@ -129,14 +129,11 @@ class Results:
                 raise UnmurkError(f"{path} has results format {saved['format_version']}: upgrade unmurk to read it")
             results = TypeAdapter(cls).validate_python(saved | {"images": []})
             read_image = TypeAdapter(ImageScores).validate_python
+            digests = dict(saved.get("clean_digests", {}))
             for image in saved["images"]:
                 scores = {name: float(image[name]) for name in saved["mean"]}
-                results.images.append(
-                    read_image(
-                        image
-                        | {"scores": scores, "clean_digest": dict(saved.get("clean_digests", {})).get(image["name"])}
-                    )
-                )
+                digest = digests.get(image["name"])
+                results.images.append(read_image(image | {"scores": scores, "clean_digest": digest}))
             results.metrics = {name: results.metrics[name] for name in results.names}
         except OSError as error:
             raise UnmurkError(f"Cannot read {path}: {error.strerror}") from error
