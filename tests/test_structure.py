@@ -12,7 +12,18 @@ OUTER = ["archs", "losses", "data", "plugins", "speedups"]
 # Each part may import only those before it.
 ORDER = [
     *("errors", "support", "discovery", "ops", "layers", "pooling", "architecture", "bridge", "complexity", "weights"),
-    *("export", "images", "inference", "metrics", "evaluation", "optimization", "config", "training", "contract"),
+    *(
+        "export",
+        "images",
+        "inference",
+        "metrics",
+        "evaluation",
+        "optimization",
+        "config",
+        "training",
+        "studies",
+        "contract",
+    ),
     *("bench", "cli", "__main__", *OUTER),
 ]
 

@@ -28,8 +28,7 @@ class Scan2D(nn.Module):
         self.log_rate = nn.Parameter(torch.arange(1.0, STATES + 1).log()[:, None].repeat(DIRECTIONS, 1, channels))
         self.skip = nn.Parameter(torch.ones(DIRECTIONS, channels))
 
-    @staticmethod
-    def order(x: Tensor) -> Tensor:
+    def order(self, x: Tensor) -> Tensor:
         """The tokens that each direction visits, (4, H·W), for an input of the size of `x`."""
         pixels = _grid(x.shape[2], x.shape[3], x.device)
         return _both_ways(pixels.flatten(), pixels.T.flatten())
@@ -50,15 +49,15 @@ class Scan2D(nn.Module):
 class AFSM(Scan2D):
     """Scans the wavelet bands of (N, D, H, W) as one sequence, LL, LH, HL, HH, with the state carried across them.
 
-    The first three bands go by rows and by columns; HH goes along its two families of diagonals.
+    The first three bands go by rows and by columns; HH goes along its two families of diagonals. The bands follow one
+    another end to end, or with `interleaved` take turns, a token each.
     """
 
-    def __init__(self, channels: int, rank: int, wavelet: str = "haar") -> None:
+    def __init__(self, channels: int, rank: int, wavelet: str = "haar", interleaved: bool = False) -> None:
         super().__init__(channels, rank)
-        self.wavelet = wavelet
+        self.wavelet, self.interleaved = wavelet, interleaved
 
-    @staticmethod
-    def order(x: Tensor) -> Tensor:
+    def order(self, x: Tensor) -> Tensor:
         height, width = x.shape[2] // 2, x.shape[3] // 2
         pixels = _grid(height, width, x.device)
         i, j = torch.arange(height, device=x.device)[:, None], torch.arange(width, device=x.device)
@@ -66,7 +65,8 @@ class AFSM(Scan2D):
         for along_axis, diagonal in ((pixels.flatten(), i + j), (pixels.T.flatten(), i - j)):
             along_diagonals = (diagonal * height + i).flatten().argsort()
             paths = (along_axis, along_axis, along_axis, along_diagonals)
-            directions.append(torch.cat([path * BANDS + band for band, path in enumerate(paths)]))
+            tokens = [path * BANDS + band for band, path in enumerate(paths)]
+            directions.append(torch.stack(tokens, 1 if self.interleaved else 0).flatten())
         return _both_ways(*directions)
 
     def forward(self, u: Tensor, order: Tensor | None = None) -> Tensor:

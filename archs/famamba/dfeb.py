@@ -36,16 +36,17 @@ class CNNBranch(nn.Module):
 class MambaBranch(nn.Module):
     """VSS layers, then a 3×3 convolution. They scan the bands of `wavelet`, or the pixels if that is None."""
 
-    def __init__(self, width: int, depth: int, wavelet: str | None) -> None:
+    def __init__(self, width: int, depth: int, wavelet: str | None, interleaved: bool = False) -> None:
         super().__init__()
         rank = math.ceil(width / 16)
-        scans = [AFSM(2 * width, rank, wavelet) if wavelet else Scan2D(2 * width, rank) for _ in range(depth)]
-        self.order = scans[0].order
+        scans = [
+            AFSM(2 * width, rank, wavelet, interleaved) if wavelet else Scan2D(2 * width, rank) for _ in range(depth)
+        ]
         self.layers = nn.ModuleList(VSSLayer(width, scan) for scan in scans)
         self.tail = Conv3x3(width, width)
 
     def forward(self, x: Tensor, checkpointing: bool) -> Tensor:
-        order = self.order(x)
+        order = self.layers[0].ssm.scan.order(x)  # type: ignore[union-attr, operator]
         return self.tail(run_blocks([partial(layer, order=order) for layer in self.layers], x, checkpointing))
 
 

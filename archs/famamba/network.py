@@ -7,7 +7,6 @@ from typing import Literal, get_args
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from unmurk.architecture import Traits, pad_to_multiple
 from unmurk.discovery.registry import ARCHITECTURES
@@ -67,6 +66,9 @@ class FAMamba(nn.Module):
         hfem: whether HFEM refines the prior. If not, the prior is the input's high bands.
         pgb: whether PGB brings in the prior. If not, HFEM's is concatenated; with neither there is no prior.
         wavelet: "haar", or another of PyWavelets' names.
+        interleaved_bands: whether AFSM's bands take turns in the sequence, instead of lying end to end.
+        undecimated_pgb: whether PGB's Q, K and V are half the image's size, instead of a quarter.
+        temperature: what the scale of PGB's attention starts at.
     """
 
     def __init__(
@@ -80,6 +82,9 @@ class FAMamba(nn.Module):
         hfem: bool = True,
         pgb: bool = True,
         wavelet: str = "haar",
+        interleaved_bands: bool = False,
+        undecimated_pgb: bool = False,
+        temperature: float = 1.0,
     ) -> None:
         super().__init__()
         _check_choice("preset", preset, list(PRESETS))
@@ -97,10 +102,14 @@ class FAMamba(nn.Module):
         def block(depth: int) -> FABlock:
             branch: nn.Module
             if global_branch == "mamba":
-                branch = MambaBranch(width, depth, wavelet if scan == "frequency" else None)
+                branch = MambaBranch(width, depth, wavelet if scan == "frequency" else None, interleaved_bands)
             else:
                 branch = TransformerBranch(width, depth) if global_branch == "transformer" else CNNBranch(width)
-            guide = PGB(width, wavelet) if pgb else PriorConcatenation(width, wavelet) if hfem else None
+            guide: nn.Module | None
+            if pgb:
+                guide = PGB(width, wavelet, undecimated_pgb, temperature)
+            else:
+                guide = PriorConcatenation(width, wavelet) if hfem else None
             return FABlock(DFEB(width, branch), guide)
 
         sizes = {"width": width, "depths": [*depths], "hfem_width": hfem_width}
@@ -120,7 +129,7 @@ class FAMamba(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         bands = dwt(pad_to_multiple(image, SIZE_MULTIPLE), self.wavelet)  # eq. 1
-        prior = F.pixel_unshuffle(self.hfem(bands[:, 3:]), 2)
+        prior = self.hfem(bands[:, 3:])
         shallow = self.stem(bands)
         x = self.stem_norm(shallow)
         fused = None

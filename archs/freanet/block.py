@@ -14,9 +14,18 @@ from .rdb import RDB
 class FreABlock(nn.Module):
     """RDB, MDFE, MPA and a feed-forward network, each residual. A module that is off loses its whole sub-layer."""
 
-    def __init__(self, channels: int, units: int, rdb: bool, spatial: bool, frequency: bool, mpa: bool) -> None:
+    def __init__(
+        self,
+        channels: int,
+        units: int,
+        rdb: bool,
+        spatial: bool,
+        frequency: bool,
+        mpa: bool,
+        all_deformable: bool = False,
+    ) -> None:
         super().__init__()
-        self.rdb = RDB(channels, units) if rdb else None
+        self.rdb = RDB(channels, units, all_deformable) if rdb else None
         self.mdfe = MDFE(channels, spatial, frequency) if spatial or frequency else None
         if self.mdfe is not None:
             self.mdfe_norm = ChannelNorm(channels)

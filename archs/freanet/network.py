@@ -42,6 +42,7 @@ class FreANet(nn.Module):
         units: Residual units in each block's RDB.
         illumination: Put the illumination estimator in front.
         rdb, mpa, spatial, frequency: The switches of the paper's Table 7.
+        all_deformable: Make every unit of an RDB deformable, and not only the last.
     """
 
     default_preset = "dehaze"
@@ -58,6 +59,7 @@ class FreANet(nn.Module):
         mpa: bool = True,
         spatial: bool = True,
         frequency: bool = True,
+        all_deformable: bool = False,
     ) -> None:
         super().__init__()
         name = self.default_preset if preset is None else preset
@@ -73,9 +75,11 @@ class FreANet(nn.Module):
 
         widths = [width * 2**level for level in range(len(depths))]
 
+        switches = rdb, spatial, frequency, mpa, all_deformable
+
         def levels() -> nn.ModuleList:
             return nn.ModuleList(
-                nn.Sequential(*(FreABlock(channels, units, rdb, spatial, frequency, mpa) for _ in range(depth)))
+                nn.Sequential(*(FreABlock(channels, units, *switches) for _ in range(depth)))
                 for channels, depth in zip(widths, depths, strict=True)
             )
 

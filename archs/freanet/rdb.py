@@ -36,7 +36,8 @@ class DeformableUnit(nn.Module):
 
 
 class RDB(nn.Sequential):
-    """`units` residual units, of which the last is deformable. (N, C, H, W) in and out."""
+    """`units` residual units, of which the last is deformable, or all are. (N, C, H, W) in and out."""
 
-    def __init__(self, channels: int, units: int) -> None:
-        super().__init__(*(PlainUnit(channels) for _ in range(units - 1)), DeformableUnit(channels))
+    def __init__(self, channels: int, units: int, all_deformable: bool = False) -> None:
+        early_unit = DeformableUnit if all_deformable else PlainUnit
+        super().__init__(*(early_unit(channels) for _ in range(units - 1)), DeformableUnit(channels))

@@ -10,8 +10,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from unmurk.architecture.building import create
-from unmurk.bench.timing import Row, best_seconds
+from unmurk.bench.row import Row
 from unmurk.images import write_image
+from unmurk.support.timing import best_seconds
 from unmurk.weights import Weights, save_weights
 
 

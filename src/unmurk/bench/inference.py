@@ -8,9 +8,10 @@ import torch.nn.functional as F
 
 from unmurk import complexity
 from unmurk.architecture.building import create
-from unmurk.bench.timing import Row, best_seconds
+from unmurk.bench.row import Row
 from unmurk.bench.workloads import Workload, measure
 from unmurk.support.devices import default_device
+from unmurk.support.timing import best_seconds
 
 SMALL = [
     Workload("FreANet", 256, 256),

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from unmurk.architecture.building import create
-from unmurk.bench.timing import Row
+from unmurk.bench.row import Row
 from unmurk.discovery.registry import DEGRADATIONS
 from unmurk.images import to_tensor
 from unmurk.ops.backends import use_backend

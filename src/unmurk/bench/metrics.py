@@ -5,12 +5,13 @@ from functools import partial
 
 import torch
 
-from unmurk.bench.timing import Row, best_seconds
+from unmurk.bench.row import Row
 from unmurk.discovery.registry import METRICS
 from unmurk.images import to_array
 from unmurk.metrics.pixels import quantised
 from unmurk.metrics.scoring import Scorer
 from unmurk.support.devices import default_device
+from unmurk.support.timing import best_seconds
 
 
 def run() -> Iterator[Row]:

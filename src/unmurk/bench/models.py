@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 import torch
 
-from unmurk.bench.timing import Row, best_seconds
+from unmurk.bench.row import Row
 from unmurk.inference.restorer import load
 from unmurk.support.devices import default_device
+from unmurk.support.timing import best_seconds
 
 SIZES = [(600, 400), (1920, 1080), (4000, 3000)]
 LARGEST_CONVOLUTION = 2**21

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from unmurk.bench.timing import Row, best_seconds
+from unmurk.bench.row import Row
 from unmurk.ops.backends import is_plain, use_backend
 from unmurk.ops.deform import deform_sample
 from unmurk.ops.frequency import TAPS, frequency_convolution
@@ -14,6 +14,7 @@ from unmurk.ops.gate import tanh_gate
 from unmurk.ops.norm import channel_norm
 from unmurk.ops.strips import strip_convolutions
 from unmurk.support.devices import default_device
+from unmurk.support.timing import best_seconds
 
 CHANNELS, SIDE = 32, 256
 

@@ -6,10 +6,11 @@ from importlib.util import find_spec
 
 import torch
 
-from unmurk.bench.timing import Row, best_seconds
+from unmurk.bench.row import Row
 from unmurk.ops.backends import use_backend
 from unmurk.ops.selective_scan import STATES, selective_scan
 from unmurk.support.devices import default_device
+from unmurk.support.timing import best_seconds
 
 DIRECTIONS = 4
 

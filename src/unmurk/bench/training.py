@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from safetensors.torch import save_file
 from torchvision.models import vgg
 
-from unmurk.bench.timing import Row
+from unmurk.bench.row import Row
 from unmurk.bench.workloads import Workload, measure
 from unmurk.support.devices import default_device
 

@@ -9,12 +9,13 @@ import cv2
 import numpy as np
 from skimage import data
 
-from unmurk.bench.timing import Row, best_seconds
+from unmurk.bench.row import Row
 from unmurk.inference.restorer import load
 from unmurk.inference.stream import Stream
 from unmurk.inference.video import restore_video
 from unmurk.inference.video.common import av
 from unmurk.inference.video.encoding import SETTINGS
+from unmurk.support.timing import best_seconds
 
 FRAMES, FEW_FRAMES = 75, 8
 MODELS = [

@@ -18,11 +18,11 @@ from torch import Tensor, nn
 from unmurk import discovery
 from unmurk.architecture import run_padded
 from unmurk.architecture.building import create
-from unmurk.bench.timing import best_seconds
 from unmurk.discovery.registry import LOSSES
 from unmurk.ops.backends import use_backend
 from unmurk.support.devices import default_device
 from unmurk.support.process import tune_process
+from unmurk.support.timing import best_seconds
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,8 @@ COMMANDS = {
     "train": ("unmurk.cli.train", "train from an option file"),
     "test": ("unmurk.cli.test", "score weights on the test sets of an option file"),
     "evaluate": ("unmurk.cli.evaluate", "score a folder of restored images"),
+    "compare": ("unmurk.cli.compare", "put methods side by side in a table, a figure or a page"),
+    "study": ("unmurk.cli.study", "train variants of a recipe with several seeds, and compare them"),
     "downstream": ("unmurk.cli.downstream", "measure how restoring helps detection and segmentation"),
     "export": ("unmurk.cli.export", "write weights as ONNX or as a BasicSR .pth"),
     "serve": ("unmurk.cli.serve", "restore photos in a local web page"),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from unmurk.errors import UnmurkError, suggest
 
 if TYPE_CHECKING:
-    from unmurk.bench.timing import Row
+    from unmurk.bench.row import Row
 
 TOPICS = {
     topic: "unmurk.data.benchmark" if topic == "loader" else f"unmurk.bench.{topic}"

@@ -7,10 +7,7 @@ import sys
 DEBUG_OPTIONS = ["logger:print_freq=1", "logger:save_checkpoint_freq=8", "val:val_freq=8"]
 
 
-def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-opt", "--opt", required=True, metavar="FILE", help="an option file, or a packaged recipe's name"
-    )
+def add_override_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--force_yml",
         nargs="+",
@@ -19,6 +16,13 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="set options, as in train:optim_g:lr=2e-4; null drops one",
     )
+
+
+def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-opt", "--opt", required=True, metavar="FILE", help="an option file, or a packaged recipe's name"
+    )
+    add_override_option(parser)
     parser.add_argument(
         "--launcher",
         choices=["none", "pytorch", "slurm"],
@@ -46,8 +50,11 @@ def run(arguments: argparse.Namespace) -> int:
 
     from unmurk.training.train import train
 
-    # Forked loader workers start at once, share memory, and take a plugin's dataset that cannot be pickled.
+    fork_loader_workers()
+    return train(options, arguments.launcher, arguments.auto_resume, arguments.accept_changes)
+
+
+def fork_loader_workers() -> None:
+    """Forked workers start at once, share memory, and take a plugin's dataset that cannot be pickled."""
     if sys.platform == "linux" and multiprocessing.get_start_method(allow_none=True) is None:
         multiprocessing.set_start_method("fork")
-
-    return train(options, arguments.launcher, arguments.auto_resume, arguments.accept_changes)

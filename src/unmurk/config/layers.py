@@ -14,6 +14,8 @@ from unmurk.support.arguments import KeyPath
 
 MAX_BYTES = 1 << 20
 COMMAND_LINE = "--force_yml"
+OPTIONS_FILE = "options.yml"
+"""Where a run records its options, in its folder."""
 
 ALTERNATIVES = [
     ({"total_iter"}, {"total_epochs"}),
@@ -43,32 +45,30 @@ def find_option_file(name: str | Path, heir: Path | None = None) -> Path:
     raise UnmurkError(f"The option file {name} is neither in {folder.resolve()} nor a packaged recipe. {hint}".strip())
 
 
-def read_layers(file: Path, overrides: Sequence[str]) -> list[Layer]:
-    return [*_file_layers(file, heirs=(), done=set()), *map(_override_layer, overrides)]
-
-
-def _file_layers(file: Path, heirs: tuple[Path, ...], done: set[Path]) -> Iterator[Layer]:
-    """A base that two others share comes once, before both."""
+def file_layers(
+    file: Path, done: set[Path], heirs: tuple[Path, ...] = (), values: dict[Any, Any] | None = None
+) -> Iterator[Layer]:
+    """A base that two others share comes once, before both. `values` is the part of `file` to use, if not all."""
     real = file.resolve()
     if real in heirs:
         raise UnmurkError(f"_base_ goes in a circle: {' -> '.join(map(str, (*heirs, real)))}")
     if real in done:
         return
     done.add(real)
-    values = _read_mapping(file)
+    values = read_mapping(file) if values is None else values
     for base in _pop_paths(values, "_base_", file):
         try:
             found = find_option_file(base, file)
         except UnmurkError as error:
             raise UnmurkError(f"{file}: _base_: {error}") from error
-        yield from _file_layers(found, (*heirs, real), done)
+        yield from file_layers(found, done, (*heirs, real))
     if values.get("plugins"):
         plugins = _pop_paths(values, "plugins", file)
         values["plugins"] = [str((file.parent / Path(path).expanduser()).resolve()) for path in plugins]
     yield Layer(str(file), values)
 
 
-def _read_mapping(file: Path) -> dict[Any, Any]:
+def read_mapping(file: Path) -> dict[Any, Any]:
     try:
         if file.stat().st_size > MAX_BYTES:
             raise UnmurkError(f"{file} is over {MAX_BYTES >> 20} MiB, so it is not an option file")
@@ -88,7 +88,7 @@ def _pop_paths(values: dict[Any, Any], key: str, file: Path) -> list[str]:
     return paths
 
 
-def _override_layer(entry: str) -> Layer:
+def override_layer(entry: str) -> Layer:
     path, equals, text = (part.strip() for part in entry.partition("="))
     keys = [key.strip() for key in path.split(":")]
     if not equals or not all(keys) or "." in keys[0]:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from unmurk.config.dialects import DIALECTS, translate
-from unmurk.config.layers import Layer, find_option_file, merge, read_layers, source_of
+from unmurk.config.layers import Layer, file_layers, find_option_file, merge, override_layer, source_of
 from unmurk.config.types import Options
 from unmurk.discovery import load_plugins
 from unmurk.discovery.registry import MODELS
@@ -19,10 +19,14 @@ from unmurk.support.arguments import Fault, type_faults
 def load_options(file: str | Path, overrides: Sequence[str] = ()) -> Options:
     """Read `file`, or the packaged recipe of that name, and import its plugins. One error lists every fault."""
     path = find_option_file(file)
-    layers = read_layers(path, overrides)
+    return options_from(file_layers(path, done=set()), overrides, path.stem)
+
+
+def options_from(files: Iterable[Layer], overrides: Sequence[str], default_name: str) -> Options:
+    layers = [*files, *map(override_layer, overrides)]
     merged: dict[str, Any] = reduce(merge, (layer.values for layer in layers), {})
     if merged.get("name") is None:
-        merged["name"] = path.stem
+        merged["name"] = default_name
     if merged.get("model_type") in DIALECTS:
         load_plugins(Options(name="", plugins=merged.get("plugins") or []).plugins)
         if merged["model_type"] not in MODELS:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from math import isfinite, sqrt
 from operator import attrgetter
 from pathlib import PurePath
@@ -34,11 +34,6 @@ class Comparison:
             name: mean_with_interval([_minus(a.scores[name], b.scores[name]) for a, b in pairs], scenes)
             for name in pairs[0][0].scores
         }
-
-    def other_mean(self, subset: str | None = None) -> dict[str, float]:
-        """The second method's means, over the first one's subset."""
-        images = [b for a, b in self.pairs if subset in (None, a.subset)]
-        return {name: sum(image.scores[name] for image in images) / len(images) for name in self.pairs[0][0].scores}
 
     def to_json(self) -> dict[str, Any]:
         def listed(subset: str | None) -> dict[str, Any]:
@@ -104,6 +99,14 @@ def compare(first: Results, second: Results) -> Comparison:
     raise UnmurkError(
         f"{first.method} and {second.method} do not have the same images: only one has {', '.join(odd[:5])}"
     )
+
+
+def in_order_of(first: Results, second: Results) -> Results:
+    """`second` with the order, subsets and metrics of `first`."""
+    images = [replace(theirs, subset=ours.subset) for ours, theirs in compare(first, second).pairs]
+    ordered = replace(second, images=images)
+    ordered.keep_metrics(first.names)
+    return ordered
 
 
 def _clean_file(image: ImageScores) -> str:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from unmurk.discovery.registry import DATASETS
 from unmurk.errors import UnmurkError
+from unmurk.evaluation.methods import Sides
 from unmurk.evaluation.results import Results
 from unmurk.inference.ledger import Ledger
 from unmurk.metrics.pixels import fits_8_bits
@@ -48,6 +49,7 @@ class Outputs:
         self._prepared = _open(dataroot=clean) if clean and _is_prepared(clean) else None
         self._files = _pair(restored, None if self._prepared else clean)
         self.names: list[str] = self._files.names
+        self._indices = {name: index for index, name in enumerate(self.names)}
         self._positions = _align(self.names, self._prepared.names, restored) if self._prepared else []
         self.has_clean = "gt" in self._prepared[0] if self._prepared else clean is not None
         self._folders = _subset_folders(self.names)
@@ -64,10 +66,14 @@ class Outputs:
         clean_name = Path(os.path.relpath(reference["gt_path"], self._clean)).as_posix() if self.has_clean else None
         return Sample(item["name"], item["lq_path"], item["lq"], reference.get("gt"), clean_name, subset)
 
-    def degraded(self, index: int) -> Tensor | None:
+    def sides(self, name: str) -> Sides:
+        index = self._indices[name]
+        sample, degraded = self[index], None
         if self._degraded:
-            return self._degraded[index]["gt"]
-        return self._prepared[self._positions[index]]["lq"] if self._prepared else None
+            degraded = self._degraded[index]["gt"]
+        elif self._prepared:
+            degraded = self._prepared[self._positions[index]]["lq"]
+        return Sides(degraded, sample.restored, sample.clean)
 
 
 def score_outputs(outputs: Outputs, scorer: Scorer, method: str, device: torch.device) -> Results:

@@ -5,7 +5,7 @@ import hashlib
 import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,6 +31,9 @@ class ImageScores:
 
     clean_digest: str | None = None
     """Of its pixels, so that scores against other targets of the same names are not compared."""
+
+    def was_scored_against(self, clean: Any) -> bool:
+        return self.clean_digest in (None, None if clean is None else _digest_of(clean.numpy(force=True)))
 
 
 @dataclass
@@ -78,6 +81,12 @@ class Results:
     def subsets(self) -> list[str]:
         return sorted({image.subset for image in self.images if image.subset})
 
+    def keep_metrics(self, names: Sequence[str]) -> None:
+        if missing := [name for name in names if name not in self.names]:
+            raise UnmurkError(f"{self.method} has no scores for {', '.join(missing)}, only for {', '.join(self.names)}")
+        self.metrics = {name: self.metrics[name] for name in names}
+        self.images = [replace(image, scores={name: image.scores[name] for name in names}) for image in self.images]
+
     def select(self, subset: str | None = None) -> list[ImageScores]:
         return [image for image in self.images if subset in (None, image.subset)]
 
@@ -112,12 +121,15 @@ class Results:
     def write_json(self, path: Path) -> None:
         write_json(path, self.to_json())
 
-    def write_csv(self, path: Path) -> None:
-        rows = (
+    def write_csv(self, path: Path, others: Sequence["Results"] = ()) -> None:
+        """`others` have the same images in the same order. Their scores go into further columns."""
+        rows = [
             [each.name, each.subset, each.clean, self.protocol, *each.scores.values(), self.mode]
-            for each in self.images
-        )
-        write_csv(path, [[*_OWN_COLUMNS, *self.names, "mode"], *rows])
+            + [score for other in others for score in other.images[index].scores.values()]
+            for index, each in enumerate(self.images)
+        ]
+        further = [f"{other.method} {name}" for other in others for name in other.names]
+        write_csv(path, [[*_OWN_COLUMNS, *self.names, "mode", *further], *rows])
 
     @classmethod
     def read_json(cls, path: Path) -> "Results":

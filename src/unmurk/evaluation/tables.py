@@ -3,6 +3,16 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import chain
+
+from unmurk.evaluation.latex import escape_latex
+
+COLUMN_CHARACTERS = 66
+"""A table with longer rows spans both columns of a paper, rather than shrink too far."""
+
+
+class Bold(str):
+    """A cell that holds the best score."""
 
 
 @dataclass
@@ -18,13 +28,15 @@ class Table:
 
     def plain(self) -> str:
         """For a terminal or a log."""
-        return self._aligned(_escape_plain)
+        return self._aligned(_escape_plain, "{}")
 
     def markdown(self) -> str:
-        return self._aligned(_escape_markdown)
+        return self._aligned(_escape_markdown, "**{}**")
 
-    def _aligned(self, escape: Callable[[str], str]) -> str:
-        rows = [[escape(cell) for cell in row] for block in [[self.header], *self.blocks] for row in block]
+    def _aligned(self, escape: Callable[[str], str], bold: str) -> str:
+        rows = [
+            [_marked(cell, escape, bold) for cell in row] for block in [[self.header], *self.blocks] for row in block
+        ]
         widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
         rows.insert(1, ["-" * (width - 1) + ("-" if i < self.labels else ":") for i, width in enumerate(widths)])
         lines = [
@@ -36,23 +48,34 @@ class Table:
         return "".join(f"| {line} |\n" for line in lines) + "".join(f"\n{escape(note)}\n" for note in self.notes)
 
     def latex(self) -> str:
-        """A `table` environment for the package booktabs."""
+        """For the packages booktabs and graphicx. The first note is the caption, and the others stand below."""
+        blocks = [[self.header], *self.blocks]
         # Each row opens with a group, or a leading [ or * would be read as part of the line break before it.
-        header, *blocks = (
-            "".join("{}" + " & ".join(map(_escape_latex, row)) + " \\\\\n" for row in block)
-            for block in [[self.header], *self.blocks]
+        body = "\\midrule\n".join(
+            "".join(
+                "{}" + " & ".join(_marked(cell, escape_latex, "\\textbf{{{}}}") for cell in row) + " \\\\\n"
+                for row in block
+            )
+            for block in blocks
         )
+        characters = sum(max(map(len, column)) + 2 for column in zip(*chain(*blocks), strict=True))
+        kind = "table*" if characters > COLUMN_CHARACTERS else "table"
         columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
+        caption, *notes = map(escape_latex, self.notes or [""])
         return (
-            "% Needs \\usepackage{booktabs}\n\\begin{table}\n\\centering\n"
-            f"\\caption{{{_escape_latex(' '.join(self.notes))}}}\n"
-            f"\\begin{{tabular}}{{{columns}}}\n\\toprule\n"
-            + "\\midrule\n".join([header, *blocks])
-            + "\\bottomrule\n\\end{tabular}\n\\end{table}\n"
+            "% Needs \\usepackage{booktabs,graphicx}\n"
+            f"\\begin{{{kind}}}\n\\centering\\small\\setlength{{\\tabcolsep}}{{4pt}}\n\\caption{{{caption}}}\n"
+            "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
+            f"\\begin{{tabular}}{{{columns}}}\n\\toprule\n{body}\\bottomrule\n\\end{{tabular}}}}\n"
+            f"\\par\\smallskip\\parbox{{\\linewidth}}{{\\footnotesize\\raggedright {' '.join(notes)}}}\n\\end{{{kind}}}\n"
         )
 
 
-_ASCII = str.maketrans({"↑": "", "↓": "", "∞": "inf", "−": "-", "–": "-"})
+def _marked(cell: str, escape: Callable[[str], str], bold: str) -> str:
+    return bold.format(escape(cell)) if isinstance(cell, Bold) else escape(cell)
+
+
+_ASCII = str.maketrans({"↑": "", "↓": "", "∞": "inf", "−": "-", "–": "-", "±": "+-", "×": "x", "†": "*"})
 
 
 def _escape_plain(text: str) -> str:
@@ -61,15 +84,3 @@ def _escape_plain(text: str) -> str:
 
 def _escape_markdown(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(text.split()))
-
-
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"↑": r"$\uparrow$", "↓": r"$\downarrow$", "∞": r"$\infty$", "−": "$-$", "–": "--"}
-)
-
-
-def _escape_latex(text: str) -> str:
-    return " ".join(text.split()).translate(_LATEX)

@@ -13,13 +13,12 @@ import torch
 from filelock import FileLock, Timeout
 
 from unmurk.config import plain_yaml
+from unmurk.config.layers import OPTIONS_FILE
 from unmurk.errors import UnmurkError
 from unmurk.support.environment import describe_environment
 from unmurk.support.files import write_atomically
 from unmurk.training import distributed
 from unmurk.training.logs import logger
-
-OPTIONS_FILE = "options.yml"
 
 
 @contextmanager

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from unmurk.architecture.building import without_files
 from unmurk.config import plain_yaml
+from unmurk.config.layers import OPTIONS_FILE
 from unmurk.config.types import Dataset, Options, Part, Validation
 from unmurk.errors import UnmurkError
 from unmurk.inference.ledger import digest_of
 from unmurk.training import distributed
 from unmurk.training.checkpoints import weights_file
-from unmurk.training.folder import OPTIONS_FILE, locked, record_start, set_aside
+from unmurk.training.folder import locked, record_start, set_aside
 from unmurk.training.logs import RunLog, logger
 from unmurk.training.safeguards import Safeguards
 from unmurk.training.session import basicsr_options, make_dataset, make_model, session

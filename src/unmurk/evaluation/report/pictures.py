@@ -1,16 +1,14 @@
-"""Pictures for reports, as data URIs: photos, heat maps and spectra."""
+"""Pictures for pages: previews, heat maps and spectra."""
 
 from base64 import b64encode
 from io import BytesIO
 from typing import Literal
 
-import numpy as np
 import torch
 from matplotlib import colormaps
 from PIL import Image
 from torch import Tensor
 
-from unmurk.images import to_array
 from unmurk.images.arrays import Pixels
 
 LONGEST_SIDE = 1280
@@ -18,25 +16,29 @@ SPECTRUM_DECIBELS = (-70.0, 10.0)
 Palette = Literal["inferno", "viridis"]
 
 
-def embed(pixels: Pixels, longest_side: int = LONGEST_SIDE) -> str:
+def data_address(content: bytes, kind: str = "jpeg") -> str:
+    return f"data:image/{kind};base64,{b64encode(content).decode()}"
+
+
+def _preview(pixels: Pixels, longest_side: int) -> bytes:
     image, content = Image.fromarray(pixels), BytesIO()
     image.thumbnail((longest_side, longest_side), Image.Resampling.LANCZOS)
     image.save(content, "JPEG", quality=92, subsampling=0)
-    return f"data:image/jpeg;base64,{b64encode(content.getvalue()).decode()}"
+    return content.getvalue()
 
 
-def photo(image: Tensor) -> str:
-    return embed(to_array(image, np.uint8))
+def embed(pixels: Pixels, longest_side: int = LONGEST_SIDE) -> str:
+    return data_address(_preview(pixels, longest_side))
 
 
-def heat_map(values: Tensor, low: float, high: float, palette: Palette) -> str:
-    """(H, W) values, coloured from `low` to `high`."""
+def heat_map(values: Tensor, low: float, high: float, palette: Palette, longest_side: int = 320) -> bytes:
+    """(H, W) values as a JPEG, coloured from `low` to `high`."""
     shades = ((values - low) / max(high - low, 1e-12)).clamp(0, 1).numpy()
-    return embed(colormaps[palette](shades, bytes=True)[..., :3], LONGEST_SIDE // 2)
+    return _preview(colormaps[palette](shades, bytes=True)[..., :3], longest_side)
 
 
 def colour_bar(palette: Palette) -> str:
-    return heat_map(torch.linspace(0, 1, 128)[None], 0, 1, palette)
+    return data_address(heat_map(torch.linspace(0, 1, 128)[None], 0, 1, palette))
 
 
 def power_spectrum(image: Tensor) -> Tensor:

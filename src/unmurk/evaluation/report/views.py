@@ -44,6 +44,10 @@ def draw_views(photo: Path, model: str, device: torch.device) -> Views:
     for name, view in views(to_tensor(pixels)[None].to(device)).items():
         values = view.float().cpu()
         low, high = values.quantile(torch.tensor([0.01, 0.99])).tolist()
-        maps.append(FeatureMap(name, pictures.heat_map(values, low, high, "inferno"), low, high))
+        maps.append(
+            FeatureMap(
+                name, pictures.data_address(pictures.heat_map(values, low, high, "inferno", LONGEST_SIDE)), low, high
+            )
+        )
     photos = {"degraded": pictures.embed(pixels), "restored": pictures.embed(restorer(pixels))}
     return Views(Path(model).name, photo.name, photos, maps)

@@ -1,23 +1,11 @@
-"""Timing, and the row that every benchmark reports."""
+"""How long a piece of work takes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from time import perf_counter
 
 import torch
 
 from unmurk.support.devices import cuda_works
-
-
-@dataclass(frozen=True)
-class Row:
-    """One measurement beside its baseline. Both are costs, so the ratio `baseline / ours` is the gain."""
-
-    work: str
-    ours: float
-    baseline: float | None = None
-    baseline_name: str = "plain"
-    unit: str = "s"
 
 
 def best_seconds(work: Callable[[], object], budget: float = 1.0) -> float:

@@ -1,0 +1,14 @@
+# What the miniature studies share. They train on clean photos of your own, as docs/studies.md describes.
+_base_: fast.yml
+datasets:
+  _delete_: true
+  train:
+    type: SyntheticDataset
+    dataroot: datasets/photos/train.lmdb
+    gt_size: 48
+    batch_size_per_gpu: 8
+    num_worker_per_gpu: 0
+  test: {name: held-out, type: SyntheticDataset, dataroot: datasets/photos/val, copies: 2}
+train: {total_iter: 800, ema_decay: 0.98, optim_g: {lr: 5e-3}}
+val: {_delete_: true, save_img: false}
+logger: {save_checkpoint_freq: 200, keep_checkpoints: 2, use_tb_logger: false}

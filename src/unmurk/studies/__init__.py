@@ -1,0 +1,1 @@
+"""Many runs at once: training variants and seeds, and putting any methods side by side."""
