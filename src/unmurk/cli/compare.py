@@ -57,7 +57,7 @@ def add_shared_arguments(parser: ArgumentParser) -> Any:
         "--metrics",
         nargs="+",
         metavar="NAME",
-        help="psnr, ssim, mae, lpips, niqe, ilniqe, brisque or a plugin (default: the protocol's; with no targets, niqe)",
+        help="psnr, ssim, mae, lpips, niqe, ilniqe, brisque or a plugin (default: the protocol's, or niqe)",
     )
     parser.add_argument("--metric-weights", metavar="DIR", help="the weights of LPIPS, IL-NIQE and BRISQUE, offline")
     parser.add_argument("--benchmark", metavar="NAME", help="add the papers' rows for it, such as lolv1 or snow100k-l")

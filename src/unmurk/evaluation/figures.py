@@ -35,7 +35,7 @@ type Place = tuple[int, int]
 
 
 def choose_rows(methods: Sequence[Method], wanted: Sequence[str]) -> list[tuple[int, Place | None]]:
-    """Each of `wanted` is NAME or NAME@X,Y. With none, the quartiles of the first method's lead, which flatter nobody."""
+    """Each of `wanted` is NAME or NAME@X,Y. With none, the quartiles of the first method's lead, as a fair sample."""
     results = methods[0].results
     if not wanted:
         order = np.argsort(leads(methods, results.names[0]))
@@ -117,7 +117,7 @@ def _cells(row: Sequence[Panel], place: Place | None, width: int) -> list[Pixels
 
 
 def _where_they_differ(row: Sequence[Panel], size: tuple[int, int]) -> Place:
-    """The middle of the window in which the results' and the target's details differ most. Brightness does not count."""
+    """The middle of the window where the details of the results and the target differ most, brightness aside."""
     shown = [panel for panel in row if panel.pixels.shape == row[-1].pixels.shape]
     results = [panel for panel in shown if panel.scores or panel.is_clean]
     greys = [panel.pixels.mean(2, dtype=np.float32) for panel in (results if len(results) > 1 else shown)]

@@ -67,7 +67,8 @@ class Table:
             f"\\begin{{{kind}}}\n\\centering\\small\\setlength{{\\tabcolsep}}{{4pt}}\n\\caption{{{caption}}}\n"
             "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
             f"\\begin{{tabular}}{{{columns}}}\n\\toprule\n{body}\\bottomrule\n\\end{{tabular}}}}\n"
-            f"\\par\\smallskip\\parbox{{\\linewidth}}{{\\footnotesize\\raggedright {' '.join(notes)}}}\n\\end{{{kind}}}\n"
+            f"\\par\\smallskip\\parbox{{\\linewidth}}{{\\footnotesize\\raggedright {' '.join(notes)}}}\n"
+            f"\\end{{{kind}}}\n"
         )
 
 

@@ -1,9 +1,11 @@
 """Defining and launching numba kernels on torch tensors."""
 
+import hashlib
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from functools import wraps
+from functools import cache, wraps
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -50,6 +52,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     Tensors arrive as flat arrays in logical order, so they must be contiguous: pass channels-last images as
     `x.permute(0, 2, 3, 1)`. Sums must repeat exactly for a given thread count, so tasks never share one.
     """
+    function.__qualname__ += f"_{_digest_of_helpers(Path(function.__code__.co_filename).parent)}"
     compiled = numba.njit(function, parallel=True, nogil=True, error_model="numpy")
     with suppress(RuntimeError):  # no folder can be written, as in many containers
         compiled.enable_caching()
@@ -64,6 +67,13 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
             return compiled(*[_flat(argument) if isinstance(argument, Tensor) else argument for argument in arguments])
 
     return launch
+
+
+@cache
+def _digest_of_helpers(folder: Path) -> str:
+    """For a kernel's name in the cache: numba notices a change in its own file, but not in those that it calls."""
+    files = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("simd*.py")})
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 
 
 def _flat(tensor: Tensor) -> Array:

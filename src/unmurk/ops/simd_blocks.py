@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from unmurk.ops.simd import FUSABLE, LANES, VECTOR, broadcast, emit_load, emit_store, intrinsic
+from unmurk.ops.simd import FUSABLE, LANES, VECTOR, broadcast, emit_loads, emit_stores, integers, intrinsic
 
 
 def _starts(builder: Any, start: Any, step: Any, size: int) -> list[Any]:
@@ -28,9 +27,7 @@ def load_block(typing: Any, array: Any, start: Any, step: Any, count: Any, size:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         starts = _starts(builder, values[1], values[2], size.literal_value)
-        return cgutils.pack_array(
-            builder, [emit_load(context, builder, array, values[0], s, values[3]) for s in starts]
-        )
+        return cgutils.pack_array(builder, emit_loads(context, builder, array, values[0], starts, values[3], LANES))
 
     return types.UniTuple(VECTOR, size.literal_value)(array, types.int64, types.int64, types.int64, size), generate
 
@@ -51,8 +48,7 @@ def splat_block(typing: Any, array: Any, start: Any, step: Any, size: Any) -> An
 def store_block(typing: Any, array: Any, start: Any, step: Any, count: Any, block: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         starts = _starts(builder, values[1], values[2], block.count)
-        for position, vector in zip(starts, cgutils.unpack_tuple(builder, values[4]), strict=True):
-            emit_store(context, builder, array, values[0], position, values[3], vector)
+        emit_stores(context, builder, array, values[0], starts, values[3], cgutils.unpack_tuple(builder, values[4]))
         return context.get_dummy_value()
 
     return types.none(array, types.int64, types.int64, types.int64, block), generate
@@ -71,6 +67,23 @@ def add_scaled(typing: Any, sums: Any, block: Any, factor: Any) -> Any:
 
 
 @intrinsic
+def add_outer(typing: Any, blocks: Any, array: Any, start: Any, step: Any, vectors: Any) -> Any:
+    """blocks[j][i] + array[start + i·step]·vectors[j]. One scalar is read at a time, so that it needs one register."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[1]).data
+        sums = [cgutils.unpack_tuple(builder, block) for block in cgutils.unpack_tuple(builder, values[0])]
+        factors = cgutils.unpack_tuple(builder, values[4])
+        for i, position in enumerate(_starts(builder, values[2], values[3], len(sums[0]))):
+            scalar = broadcast(builder, builder.load(builder.gep(data, [position])))
+            for block, factor in zip(sums, factors, strict=True):
+                block[i] = builder.fadd(block[i], builder.fmul(scalar, factor, flags=FUSABLE), flags=FUSABLE)
+        return cgutils.pack_array(builder, [cgutils.pack_array(builder, block) for block in sums])
+
+    return blocks(blocks, array, types.int64, types.int64, vectors), generate
+
+
+@intrinsic
 def dot(typing: Any, a: Any, b: Any) -> Any:
     """Σᵢ a[i]·b[i], lane by lane."""
 
@@ -81,7 +94,7 @@ def dot(typing: Any, a: Any, b: Any) -> Any:
             terms.insert(2, builder.fadd(terms.pop(0), terms.pop(), flags=FUSABLE))
         return terms[0]
 
-    return VECTOR(a, b), generate
+    return a.dtype(a, b), generate
 
 
 @intrinsic
@@ -98,11 +111,11 @@ def add_products(typing: Any, sums: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def totals(typing: Any, block: Any) -> Any:
-    """Lane i is the sum of the lanes of block[i], or 0 past the block. It takes a third of the work of 16 `total`s."""
+    """Lane i is the sum of the lanes of block[i], or 0 past the block. It is far less work than as many `total`s."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vectors = cgutils.unpack_tuple(builder, values[0])
-        picks = [ir.VectorType(ir.IntType(32), LANES)(list(range(odd, 2 * LANES, 2))) for odd in (0, 1)]
+        picks = [integers(range(odd, 2 * LANES, 2)) for odd in (0, 1)]
         for _ in range(LANES.bit_length() - 1):  # each round sums neighbouring lanes, and packs two vectors into one
             vectors += [vectors[0].type(None)] * (len(vectors) % 2)
             pairs = zip(vectors[::2], vectors[1::2], strict=True)

@@ -38,9 +38,7 @@ def gather(groups: Mapping[str, Sequence[Source]], scoring: Scoring) -> list[Met
     finished = [source.results for source in sources if source.results]
     for results in finished:
         if scoring.protocol not in (None, results.protocol):
-            raise UnmurkError(
-                f"{results.method} was scored by the protocol '{results.protocol}', so it cannot be compared by '{scoring.protocol}'"
-            )
+            raise UnmurkError(f"{results.method} has the protocol '{results.protocol}', so it cannot be compared")
         if scoring.metrics:
             results.keep_metrics([name if name in results.names else name.lower() for name in scoring.metrics])
     if len(finished) < len(sources):

@@ -1,9 +1,9 @@
 """Finds the methods that a command names: folders of images, results files and runs."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -143,4 +143,5 @@ def _are_one_run(one: Source, other: Source) -> bool:
 
 def _common_name(group: Sequence[Source]) -> str:
     names = [source.results.method if source.results else source.path.resolve().name for source in group]
-    return (commonprefix(names).removesuffix("seed").rstrip("-_ ") if len(names) > 1 else "") or names[0]
+    stems = {re.sub(r"[-_ ]*(seed|s)?[-_ ]?\d+$", "", name) for name in names}
+    return stems.pop() or names[0] if len(names) > len(stems) == 1 else names[0]

@@ -12,6 +12,7 @@ from torch import Tensor
 from unmurk.ops.cpu import Array, kernel, signed
 from unmurk.ops.simd import (
     LANES,
+    LINE,
     Vector,
     absolute,
     at_least,
@@ -23,6 +24,7 @@ from unmurk.ops.simd import (
     lane_numbers,
     largest,
     load,
+    load_wide,
     splat,
     store,
     total,
@@ -58,30 +60,37 @@ def _hat_slope(distance: Vector) -> Vector:
 
 
 @inlined
+def _readable(fields: Array, start: int) -> int:
+    """Whole vectors are quicker to read. What lies past the ninth lane is never used."""
+    return min(LINE, len(fields) - start)
+
+
+@inlined
 def _taps(fields: Array, start: int, third: int, row: int, column: int, height: int, width: int) -> tuple[Vector, ...]:
     """One group's cells along x and y, and its softmax."""
-    lane = lane_numbers()
+    logits = load_wide(fields, start + 2 * third, _readable(fields, start + 2 * third))
+    lane = lane_numbers(logits)
     tap_row = floor((lane + 0.5) * (1 / 3))
-    along_x = _cell(load(fields, start, TAPS) + (lane - 3.0 * tap_row - 1.0), column, width)
-    along_y = _cell(load(fields, start + third, TAPS) + (tap_row - 1.0), row, height)
-    logits = where_less(lane, TAPS, load(fields, start + 2 * third, TAPS), -np.inf)
+    along_x = _cell(load_wide(fields, start, _readable(fields, start)) + (lane - 3.0 * tap_row - 1.0), column, width)
+    along_y = _cell(load_wide(fields, start + third, _readable(fields, start + third)) + (tap_row - 1.0), row, height)
+    logits = where_less(lane, TAPS, logits, -np.inf)
     shares = first_lanes(exp(logits - largest(logits)), TAPS)
     return along_x, along_y, shares / total(shares)
 
 
 @inlined
 def _note_cells(cells: Array, weights: Array, slot: int, along_x: Vector, along_y: Vector, shares: Vector) -> None:
-    store_block(cells, 2 * LANES * slot, LANES, LANES, (along_x[0], along_y[0]))
+    store_block(cells, 2 * LINE * slot, LINE, LINE, (along_x[0], along_y[0]))
     top, bottom = along_y[1] * shares, along_y[2] * shares
     corners = top * along_x[1], top * along_x[2], bottom * along_x[1], bottom * along_x[2]
-    store_block(weights, 4 * LANES * slot, LANES, LANES, corners)
+    store_block(weights, 4 * LINE * slot, LINE, LINE, corners)
 
 
 @inlined
 def _noted(cells: Array, weights: Array, slot: int, tap: int, width: int) -> tuple[int, Vector]:
     """A tap's top-left pixel and its four weights."""
-    cell, corners = np.uint64(2 * LANES * slot + tap), splat_block(weights, 4 * LANES * slot + tap, LANES, 4)
-    return cells[cell + np.uint64(LANES)] * width + cells[cell], corners
+    cell, corners = np.uint64(2 * LINE * slot + tap), splat_block(weights, 4 * LINE * slot + tap, LINE, 4)
+    return cells[cell + np.uint64(LINE)] * width + cells[cell], corners
 
 
 @inlined
@@ -96,7 +105,7 @@ def _forward(output: Array, values: Array, fields: Array, shape: tuple[int, ...]
     right, below = channels * (width > 1), width * channels * (height > 1)
     for line in prange(batch * rows):
         image, row = divmod(signed(line), rows)
-        cells, weights = np.empty(RUN * 2 * LANES, np.int32), workspace(RUN * 4 * LANES)
+        cells, weights = np.empty(RUN * 2 * LINE, np.int32), workspace(RUN * 4 * LINE)
         for left in range(0, width, RUN):
             run, pixel = min(RUN, width - left), line * width + left
             for group in range(groups):
@@ -135,8 +144,9 @@ def _backward(
         plane = image * height * width * channels + group * group_channels
         sums = workspace(height * width * padded)
         sums.fill(0)
-        cells, weights = np.empty(RUN * 2 * LANES, np.int32), workspace(RUN * 4 * LANES)
-        matches = workspace(RUN * 4 * LANES)  # ⟨grad, corner⟩ for each corner of each tap
+        cells, weights = np.empty(RUN * 2 * LINE, np.int32), workspace(RUN * 4 * LINE)
+        matches = workspace(RUN * 4 * LINE)  # ⟨grad, corner⟩ for each corner of each tap
+        matches.fill(0)
         by_lane = workspace(4 * TAPS * LANES)  # one pixel's, before their lanes are summed
         for row in range(rows):
             for left in range(0, width, RUN):
@@ -161,15 +171,18 @@ def _backward(
                                 store(sums, start, LANES, load(sums, start, LANES) + weight[k] * g)
                         store_block(by_lane, tap * LANES, TAPS * LANES, LANES, products)
                     for k in range(4):
-                        nine = load_block(by_lane, k * TAPS * LANES, LANES, LANES, TAPS)
-                        store(matches, (4 * slot + k) * LANES, LANES, totals(nine))
+                        eight = load_block(by_lane, k * TAPS * LANES, LANES, LANES, 8)
+                        store(matches, (4 * slot + k) * LINE, LANES, totals(eight))
+                        matches[(4 * slot + k) * LINE + 8] = total(load(by_lane, (k * TAPS + 8) * LANES, LANES))
                 for slot in range(run):
                     start = (pixel + slot) * 3 * third + group * TAPS
                     along_x, along_y, shares = _taps(fields, start, third, first_row + row, left + slot, height, width)
-                    match = load_block(matches, 4 * slot * LANES, LANES, TAPS, 4)
+                    at = 4 * slot * LINE
+                    above = load_wide(matches, at, LINE), load_wide(matches, at + LINE, LINE)
+                    match = (*above, load_wide(matches, at + 2 * LINE, LINE), load_wide(matches, at + 3 * LINE, LINE))
                     across = dot(match[:2], along_x[1:3]), dot(match[2:], along_x[1:3])
                     slopes = dot(match[:2], along_x[3:]), dot(match[2:], along_x[3:])
-                    by_tap = shares * dot(across, along_y[1:3])
+                    by_tap = first_lanes(shares * dot(across, along_y[1:3]), TAPS)
                     by_x, by_y = shares * dot(slopes, along_y[1:3]), shares * dot(across, along_y[3:])
                     store_block(grad_fields, start, third, TAPS, (by_x, by_y, by_tap - shares * total(by_tap)))
         for pixel in range(height * width):

@@ -1,4 +1,4 @@
-"""The three passes of the low-rank frequency branch on the CPU. A line's 21 coefficients stay in registers."""
+"""The three passes of the low-rank frequency branch on the CPU."""
 
 from functools import partial
 
@@ -7,8 +7,8 @@ from numba import prange
 from torch import Tensor
 
 from unmurk.ops.cpu import Array, kernel, signed
-from unmurk.ops.simd import LANES, inlined, load, splat, store, workspace
-from unmurk.ops.simd_blocks import add_scaled, dot, load_block, repeated, splat_block, store_block
+from unmurk.ops.simd import LANES, REGISTERS, inlined, load, splat, store, workspace
+from unmurk.ops.simd_blocks import add_outer, add_scaled, dot, load_block, repeated, splat_block, store_block
 
 from . import gradients
 from .low_rank import TAPS
@@ -16,6 +16,7 @@ from .low_rank import TAPS
 # Columns are visited a few rows at a time, which the cache can hold however long a row is.
 BAND = 16
 STRIPE = 32  # columns in a task of `project`
+HELD = TAPS if REGISTERS > TAPS else TAPS // 3  # sums that stay in registers at a time
 CHUNK = 64  # lines in a task of `mix`
 
 
@@ -33,13 +34,13 @@ def _project_line(
     channels: int,
     add: bool,
 ) -> None:
-    at = line * TAPS * channels + c
-    sums = load_block(lines, at, channels, channels - c if add else 0, TAPS)
-    for p in range(length):
-        sums = add_scaled(
-            sums, splat_block(basis, (first + p) * TAPS, 1, TAPS), load(x, start + c + p * step, channels - c)
-        )
-    store_block(lines, at, channels, channels - c, sums)
+    for k in range(0, TAPS, HELD):
+        at = (line * TAPS + k) * channels + c
+        sums = load_block(lines, at, channels, channels - c, HELD) if add else repeated(splat(0.0), HELD)
+        for p in range(length):
+            value = load(x, start + c + p * step, channels - c)
+            (sums,) = add_outer((sums,), basis, (first + p) * TAPS + k, 1, (value,))
+        store_block(lines, at, channels, channels - c, sums)
 
 
 @kernel
@@ -50,7 +51,7 @@ def _project(lines: Array, x: Array, basis: Array, shape: tuple[int, ...]) -> No
         for c in range(0, channels, LANES):
             line, start = image * (height + width) + row, task * width * channels
             _project_line(lines, line, x, start, channels, basis, height, width, c, channels, False)
-    stripe = max(1, STRIPE * 2 * LANES // channels)
+    stripe = max(1, STRIPE * 32 // channels)
     stripes = -(-width // stripe)
     for task in prange(batch * stripes):
         image, part = divmod(signed(task), stripes)
@@ -69,7 +70,7 @@ def _project(lines: Array, x: Array, basis: Array, shape: tuple[int, ...]) -> No
 def _expand(output: Array, x: Array, masks: Array, lines: Array, basis: Array, shape: tuple[int, ...]) -> None:
     """An empty `x` leaves the masked term out."""
     batch, height, width, channels = shape
-    bands, stripe = -(-height // BAND), max(1, STRIPE * 4 * LANES // channels)
+    bands, stripe = -(-height // BAND), max(1, STRIPE * 64 // channels)
     stripes = -(-width // stripe)
     for task in prange(batch * stripes * bands):
         rest, band = divmod(signed(task), bands)
@@ -80,14 +81,15 @@ def _expand(output: Array, x: Array, masks: Array, lines: Array, basis: Array, s
         for row in range(top, bottom):
             for c in range(0, channels, LANES):
                 count = channels - c
-                masked = count if len(x) else 0
                 coefficients = load_block(lines, (first_line + row) * TAPS * channels + c, channels, count, TAPS)
-                real, imaginary = load_block(masks, 2 * row * channels + c, channels, masked, 2)
+                real, imaginary = load_block(masks, 2 * row * channels + c, channels, count if len(x) else 0, 2)
                 for column in range(left, right):
                     at = ((image * height + row) * width + column) * channels + c
-                    other = load_block(masks, 2 * (height + column) * channels + c, channels, masked, 2)
                     value = dot(coefficients, splat_block(basis, (height + column) * TAPS, 1, TAPS))
-                    store(output, at, count, value + load(x, at, masked) * (real * other[0] - imaginary * other[1]))
+                    if len(x):
+                        other = load_block(masks, 2 * (height + column) * channels + c, channels, count, 2)
+                        value += load(x, at, count) * (real * other[0] - imaginary * other[1])
+                    store(output, at, count, value)
         for column in range(left, right):
             for c in range(0, channels, LANES):
                 count = channels - c
@@ -149,12 +151,12 @@ def _mix(output: Array, lines: Array, matrix: Array, inputs: int, channels: int)
                     LANES,
                     load(matrix, (m * inputs + k) * channels + c, channels - c),
                 )
-        for m in range(0, outputs, TAPS):
+        for m in range(0, outputs, HELD):
             for line in range(chunk * CHUNK, min(count, (chunk + 1) * CHUNK)):
-                sums = repeated(splat(0.0), TAPS)
+                sums = repeated(splat(0.0), HELD)
                 for k in range(inputs):
                     factor = load(lines, (line * inputs + k) * channels + c, channels - c)
-                    sums = add_scaled(sums, load_block(packed, (k * outputs + m) * LANES, LANES, LANES, TAPS), factor)
+                    sums = add_scaled(sums, load_block(packed, (k * outputs + m) * LANES, LANES, LANES, HELD), factor)
                 store_block(output, (line * outputs + m) * channels + c, channels, channels - c, sums)
 
 
@@ -163,14 +165,24 @@ def _mix_matrix_gradient(grad_matrix: Array, grad: Array, lines: Array, channels
     count, outputs = len(lines) // (TAPS * channels), len(grad_matrix) // (TAPS * channels)
     for block in prange(-(-channels // LANES)):
         c = block * LANES
+        # Private copies, as in `_mix`.
+        sums, packed = workspace(outputs * TAPS * LANES), workspace(BAND * TAPS * LANES)
+        sums.fill(0)
         for first in range(0, count, BAND):
+            size = min(BAND, count - first)
+            for row in range(size * TAPS):
+                store(packed, row * LANES, LANES, load(lines, (first * TAPS + row) * channels + c, channels - c))
             for m in range(outputs):
-                at = m * TAPS * channels + c
-                sums = load_block(grad_matrix, at, channels, channels - c if first else 0, TAPS)
-                for line in range(first, min(count, first + BAND)):
-                    coefficients = load_block(lines, line * TAPS * channels + c, channels, channels - c, TAPS)
-                    sums = add_scaled(sums, coefficients, load(grad, (line * outputs + m) * channels + c, channels - c))
-                store_block(grad_matrix, at, channels, channels - c, sums)
+                for k in range(0, TAPS, HELD):
+                    held = load_block(sums, (m * TAPS + k) * LANES, LANES, LANES, HELD)
+                    for line in range(size):
+                        factor = load(grad, ((first + line) * outputs + m) * channels + c, channels - c)
+                        held = add_scaled(
+                            held, load_block(packed, (line * TAPS + k) * LANES, LANES, LANES, HELD), factor
+                        )
+                    store_block(sums, (m * TAPS + k) * LANES, LANES, LANES, held)
+        for row in range(outputs * TAPS):
+            store(grad_matrix, row * channels + c, channels - c, load(sums, row * LANES, LANES))
 
 
 def project(lines: Tensor, x: Tensor, basis: Tensor) -> None:

@@ -11,6 +11,7 @@ from numba.extending import register_jitable
 from unmurk.ops.cpu import Array
 from unmurk.ops.simd import (
     LANES,
+    LINE,
     Vector,
     absolute,
     exp2,
@@ -25,7 +26,7 @@ from unmurk.ops.simd import (
 from unmurk.ops.simd_blocks import add_products, add_scaled, load_block, repeated, splat_block, store_block, totals
 from unmurk.ops.simd_products import PANEL, multiply
 
-TILE = 64
+TILE = 48 if LANES == 8 else 64  # whole blocks of rows in a product
 
 stage: Any = njit(error_model="numpy", nogil=True)  # not inlined: each is compiled once, for all the calls
 
@@ -33,7 +34,7 @@ stage: Any = njit(error_model="numpy", nogil=True)  # not inlined: each is compi
 @register_jitable
 def pitch(channels: int) -> int:
     """Whole panels, and one cache line more, so that a channel's values spread over the cache's sets."""
-    return -(-channels // PANEL) * PANEL + LANES
+    return -(-channels // PANEL) * PANEL + LINE
 
 
 @stage
@@ -70,7 +71,7 @@ def _put(x: Array, residual: Array, at: int, lanes: int, value: Vector) -> None:
 
 @stage
 def centre(tile: Array, scales: Array, channels: int, eps: float) -> None:
-    """Subtract each pixel's mean, and note one over its deviation in `scales`. Sixteen pixels go at once."""
+    """Subtract each pixel's mean, and note one over its deviation in `scales`. LANES pixels go at once."""
     step = pitch(channels)
     for p in range(0, TILE, LANES):
         sums = squares = repeated(splat(0.0), LANES)
@@ -90,7 +91,7 @@ def rescale(out: Array, tile: Array, scales: Array, weight: Array, bias: Array) 
     """Finish the norm that `centre` began."""
     channels = len(weight)
     step = pitch(channels)
-    for c in range(0, step - LANES, LANES):
+    for c in range(0, step - LINE, LANES):
         gain, shift = load(weight, c, channels - c), load(bias, c, channels - c)
         for p in range(TILE):
             store(out, p * step + c, LANES, load(tile, p * step + c, LANES) * scales[p] * gain + shift)

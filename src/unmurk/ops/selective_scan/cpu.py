@@ -1,8 +1,8 @@
 """The selective scan on the CPU.
 
-A task owns some channels of one sample and walks every direction in chunks of steps. Within a chunk it takes sixteen
-channels at a time, so that the recurrence stays in registers and its operands in the first-level cache. Tokens are
-read and written through the scan order: no reordered copy exists. The processor cannot predict such
+A task owns some channels of one sample and walks every direction in chunks of steps. Within a chunk it takes a
+vector of channels at a time, so that the recurrence stays in registers and its operands in the first-level cache.
+Tokens are read and written through the scan order: no reordered copy exists. The processor cannot predict such
 addresses, so each chunk prefetches the next one's while it computes.
 """
 
@@ -31,7 +31,7 @@ from unmurk.ops.selective_scan.reference import CHUNK, STATES
 from unmurk.ops.simd import LANES, load, prefetch, sigmoid, splat, store, total, workspace
 from unmurk.ops.simd_blocks import load_block, store_block
 
-_BACKWARD_SHARE = 3 * LANES  # channels of a task: fixed, so that sums over them do not depend on the thread count
+_BACKWARD_SHARE = 48  # channels of a task: fixed, so that sums over them do not depend on the thread count
 _LOG2_E = math.log2(math.e)
 
 

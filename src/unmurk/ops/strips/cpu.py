@@ -1,7 +1,7 @@
 """Strip convolutions on the CPU.
 
-A task copies one tile of 16 channels, with its zero-padded margin, into a workspace that fits the cache, and runs
-every branch there. A plane of the workspace holds one vector per pixel.
+A task copies one tile of a vector of channels, with its zero-padded margin, into a workspace that fits the cache,
+and runs every branch there. A plane of the workspace holds one vector per pixel.
 """
 
 from functools import partial
