@@ -1,6 +1,7 @@
 import functools
 import multiprocessing
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -67,3 +68,30 @@ def vgg_file(tmp_path_factory):
         return path
 
     return write
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("needs Chromium")
+    expect.set_options(timeout=120_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def open_page(browser):
+    """`open_page(address)` is a new tab. An error in its script fails the test."""
+    errors = []
+    with browser.new_context() as context:
+        context.set_default_timeout(120_000)
+        context.on("weberror", lambda event: errors.append(event.error))
+
+        def open_tab(address):
+            page = context.new_page()
+            page.goto(address)
+            return page
+
+        yield open_tab
+    assert not errors

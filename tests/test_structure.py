@@ -11,7 +11,19 @@ ROOT = Path(__file__).parents[1]
 OUTER = ["archs", "losses", "data", "plugins", "speedups"]
 # Each part may import only those before it.
 ORDER = [
-    *("errors", "support", "discovery", "ops", "layers", "pooling", "architecture", "bridge", "complexity", "weights"),
+    *(
+        "errors",
+        "support",
+        "discovery",
+        "ops",
+        "layers",
+        "pooling",
+        "architecture",
+        "bridge",
+        "complexity",
+        "hub",
+        "weights",
+    ),
     *(
         "export",
         "images",
@@ -24,7 +36,7 @@ ORDER = [
         "studies",
         "contract",
     ),
-    *("bench", "cli", "__main__", *OUTER),
+    *("bench", "web", "cli", "__main__", *OUTER),
 ]
 
 

@@ -10,10 +10,10 @@ datasets:
     sets:
       blank: {weight: 0.07}  # the net can tell where a pixel lies, and must learn not to paint that into a sky
 train:
-  total_iter: 4000
+  total_iter: 3000
   precision: bf16
   ema_decay: 0.997
   losses: {pixel: {ceiling: 36}}
   frame_losses: null
 val: {mode: reduced}
-logger: {print_freq: 100, save_checkpoint_freq: 2000, half_weights: true}
+logger: {print_freq: 100, save_checkpoint_freq: 1000, half_weights: true}

@@ -16,6 +16,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
+from unmurk import hub
 from unmurk.architecture.building import rebuild
 from unmurk.errors import UnmurkError, suggest
 from unmurk.support.files import write_atomically
@@ -101,16 +102,19 @@ def shipped_names() -> list[str]:
 
 
 def find_weights(name_or_file: str | Path) -> Path:
-    """The file of a shipped model, or the named file."""
+    """The file of a shipped model, of a packed folder or of a Hugging Face repository, or the named file."""
     path, names = Path(name_or_file).expanduser(), shipped_names()
     if name_or_file in names:
         return SHIPPED / f"{path.name}.safetensors"
-    if path.is_file():
-        return path
+    if hub.is_address(str(name_or_file)):
+        return hub.download(str(name_or_file))
+    if found := next((file for file in (path, path / hub.PACKED_NAME) if file.is_file()), None):
+        return found
     if path.is_dir():
         raise UnmurkError(f"{path} is a folder. Name a weights file, such as models/net_g_latest.safetensors in a run")
     if path.suffix or len(path.parts) > 1:
-        raise UnmurkError(f"The weights file {path} does not exist")
+        hint = f". For a Hugging Face repository, write hf://{path}" if len(path.parts) == 2 and not path.suffix else ""
+        raise UnmurkError(f"The weights file {path} does not exist{hint}")
     raise UnmurkError(f"'{name_or_file}' is neither a weights file nor a shipped model. {suggest(path.name, names)}")
 
 
@@ -120,11 +124,13 @@ def save_weights(weights: Weights, path: Path) -> None:
     write_atomically(path, safetensors.torch.save(tensors, {METADATA_KEY: weights.header()}))
 
 
-def load_weights(path: Path) -> Weights:
-    """Read safetensors, or the tensors of a .pth. Nothing in either is run."""
+def load_weights(path: Path, key: str | None = None) -> Weights:
+    """Read safetensors, or the tensors of a .pth, where `key` may choose among its nets. Nothing in either is run."""
     path = Path(path)
     try:
-        header, tensors = _read_pickle(path) if path.suffix.lower() in _PICKLE_SUFFIXES else _read_safetensors(path)
+        header, tensors = (
+            _read_pickle(path, key) if path.suffix.lower() in _PICKLE_SUFFIXES else _read_safetensors(path)
+        )
         if header is None:
             return Weights({"type": FOREIGN_ARCHITECTURE}, tensors, path=path)
         network, details = _parse_header(header, tensors)
@@ -140,7 +146,7 @@ def _read_safetensors(path: Path) -> tuple[str | None, dict[str, Tensor]]:
         return (file.metadata() or {}).get(METADATA_KEY), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
 
 
-def _read_pickle(path: Path) -> tuple[str | None, dict[str, Tensor]]:
+def _read_pickle(path: Path, key: str | None) -> tuple[str | None, dict[str, Tensor]]:
     # A best score is often saved as a numpy number. These rebuild one from bytes, under numpy's old and new names.
     scalar = np.float64().__reduce__()[0]
     numbers: list[Any] = [
@@ -160,7 +166,9 @@ def _read_pickle(path: Path) -> tuple[str | None, dict[str, Tensor]]:
                 raise ValueError(f"it is in the format from before torch 1.6, which could run code. {cure}") from error
             raise ValueError("it is damaged, or holds objects other than tensors, which could run code") from error
     content = content if isinstance(content, Mapping) else {}
-    state = next((content[key] for key in _WRAPPING_KEYS if isinstance(content.get(key), Mapping)), content)
+    if key not in (None, *_WRAPPING_KEYS[:2]) and key not in content:
+        raise ValueError(f"it has no entry '{key}'. {suggest(str(key), list(map(str, content))[:10])}")
+    state = next((content[each] for each in (key, *_WRAPPING_KEYS) if isinstance(content.get(each), Mapping)), content)
     # torch.compile wraps a net, and so renames its tensors.
     tensors = {
         str(name).replace("_orig_mod.", ""): tensor for name, tensor in state.items() if isinstance(tensor, Tensor)

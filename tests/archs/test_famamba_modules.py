@@ -148,14 +148,19 @@ def pgb(w, x, prior):
 
 
 def test_the_diagonals_of_a_3x3_band():
-    order = AFSM.order(torch.empty(1, 1, 6, 6))
+    order = AFSM(1, 1).order(torch.empty(1, 1, 6, 6))
     assert (order[:2, 27:] // 4).tolist() == [[0, 1, 3, 2, 4, 6, 5, 7, 8], [2, 1, 5, 0, 4, 8, 3, 7, 6]]
 
 
 @pytest.mark.parametrize(("height", "width"), [(1, 1), (1, 6), (5, 1), (2, 7), (7, 3)])
 def test_scan_orders_on_bands_that_are_not_square(height, width):
     first, second = ([(i * width + j) * 4 + band for band, i, j in path] for path in band_paths(height, width))
-    assert AFSM.order(torch.empty(1, 1, 2 * height, 2 * width)).tolist() == [first, second, first[::-1], second[::-1]]
+    assert AFSM(1, 1).order(torch.empty(1, 1, 2 * height, 2 * width)).tolist() == [
+        first,
+        second,
+        first[::-1],
+        second[::-1],
+    ]
 
 
 @pytest.mark.parametrize("wavelet", ["haar", "db2"])
@@ -184,7 +189,7 @@ def test_the_scans_initial_values():
 def test_vss_layer():
     module, x = VSSLayer(6, AFSM(12, 1)), torch.randn(2, 6, 4, 6)
     w = Weights(module)
-    assert_near(module(x, AFSM.order(x)), vss(w, x.double()))
+    assert_near(module(x, AFSM(1, 1).order(x)), vss(w, x.double()))
 
 
 def test_cab_takes_local_statistics_when_asked():
@@ -215,16 +220,32 @@ def test_hfem():
 
 
 def test_pgb():
-    module, x, prior = PGB(5), torch.randn(2, 5, 6, 10), torch.randn(2, 36, 3, 5)
+    module, x, prior = PGB(5), torch.randn(2, 5, 6, 10), torch.randn(2, 9, 6, 10)
     module.temperature.data *= 5
     w = Weights(module)
-    assert_near(module(x, prior), pgb(w, x.double(), prior.double()))
+    assert_near(module(x, prior), pgb(w, x.double(), F.pixel_unshuffle(prior.double(), 2)))
+
+
+def test_the_undecimated_pgb_attends_at_full_size_and_has_no_grid():
+    module, x, prior = PGB(5, undecimated=True, temperature=7), torch.zeros(1, 5, 12, 12), torch.zeros(1, 9, 12, 12)
+    x[..., 4:7, 4:7], prior[..., 4:7, 4:7] = torch.randn(5, 3, 3), torch.randn(9, 3, 3)
+    assert module.temperature == 7 and module.to_key(prior).shape == (1, 15, 12, 12)
+    moved = module(x.roll((1, 1), (2, 3)), prior.roll((1, 1), (2, 3)))
+    torch.testing.assert_close(moved, module(x, prior).roll((1, 1), (2, 3)))
+    module.to_value[0].weight.data.zero_()
+    torch.testing.assert_close(module(x, prior), x)
+
+
+def test_interleaved_bands_take_turns_along_the_same_paths():
+    x = torch.empty(1, 1, 6, 10)
+    turns, ends = (AFSM(1, 1, interleaved=choice).order(x)[:2] for choice in (True, False))
+    assert torch.equal(turns.view(2, 15, 4), ends.view(2, 4, 15).mT)
 
 
 def test_the_concatenation_that_replaces_pgb():
-    module, x, prior = PriorConcatenation(5), torch.randn(2, 5, 6, 10), torch.randn(2, 36, 3, 5)
+    module, x, prior = PriorConcatenation(5), torch.randn(2, 5, 6, 10), torch.randn(2, 9, 6, 10)
     w, bands = Weights(module), to_bands(x.double())
-    high = conv(w / "reduce", torch.cat([bands[:, 5:], prior.double()], 1))
+    high = conv(w / "reduce", torch.cat([bands[:, 5:], F.pixel_unshuffle(prior.double(), 2)], 1))
     assert_near(module(x, prior), from_bands(torch.cat([bands[:, :5], high], 1)))
 
 

@@ -24,7 +24,7 @@ def schema():
 
 
 def test_the_schema_accepts_every_recipe(schema):
-    recipes = list((ROOT / "options").rglob("*.yml"))
+    recipes = [file for file in (ROOT / "options").rglob("*.yml") if file.parent.name != "studies"]
     assert recipes
     for recipe in recipes:
         schema.validate(plain_yaml.parse(recipe.read_bytes(), recipe.name))

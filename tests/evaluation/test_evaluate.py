@@ -48,7 +48,7 @@ def test_prepared_lmdb_supplies_the_clean_images(write_set, evaluate, capsys):
     assert main(["prepare", "--lq", "lq", "--gt", "clean", "test.lmdb"]) == 0
     saved = evaluate("out", "test.lmdb", "--html", "report.html")
     assert [image["psnr"] for image in saved["images"]] == [psnr(2), psnr(4)]
-    assert 'alt="degraded"' in Path("report.html").read_text()
+    assert '"label": "Input"' in Path("report.html").read_text()
     Path("out/b.png").unlink()
     assert main(["evaluate", "out", "test.lmdb"]) == 1
     assert "no restored image named b" in capsys.readouterr().err

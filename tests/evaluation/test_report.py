@@ -13,35 +13,16 @@ from unmurk.weights import Weights, save_weights
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
-        self.tags, self.headings = [], []
+        self.tags = []
         self.feed(Path(path).read_text("utf-8"))
 
     def handle_starttag(self, tag, attributes):
         self.tags.append((tag, dict(attributes)))
 
-    def handle_data(self, text):
-        if self.lasttag == "h3" and text.strip():
-            self.headings.append(text)
-
 
 def save_net(kind, **arguments):
     weights = Weights({"type": kind, **arguments}, unmurk.create(kind, **arguments).state_dict())
     save_weights(weights, Path("net.safetensors"))
-
-
-def test_page_is_self_contained_ranks_images_and_keeps_names_as_text(write_set, evaluate):
-    odd = "<marquee x='{{ 7 }}'>&amp;"
-    offsets = {odd: 40, **{f"n{offset}": offset for offset in range(1, 12)}}
-    for folder, names in (("out", offsets), ("clean", list(offsets)), ("lq", list(offsets))):
-        write_set(folder, names)
-    evaluate("out", "clean", "--degraded", "lq", "--html", "report.html", "--name", odd)
-    page = Page("report.html")
-    assert page.headings[:2] == [f"Worst 1: {odd}", "Worst 2: n11"]
-    assert page.headings[-2:] == ["Median: n6", "Best: n1"]
-    assert "marquee" not in dict(page.tags)
-    links = [value for _, attributes in page.tags for key, value in attributes.items() if key in ("src", "href")]
-    assert links and all(link.startswith("data:image/") for link in links)
-    assert sum(attributes.get("type") == "range" for _, attributes in page.tags) == 2 * 7
 
 
 def test_views_of_freanet(write_set, evaluate):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
+from unmurk.evaluation.methods import Method
 from unmurk.evaluation.published import benchmarks, find_benchmark
 from unmurk.evaluation.results import Results
 from unmurk.evaluation.summary import summarise
@@ -19,28 +20,33 @@ def results_of(protocol, subsets):
     return results
 
 
+def table_of(results, benchmark):
+    return summarise([Method("mine", [results])], find_benchmark(benchmark))
+
+
 def test_published_rows_stand_beside_the_matching_subset():
-    table = summarise(results_of("dpdd", ["indoor"] * 37 + ["outdoor"] * 39), benchmark=find_benchmark("dpdd"))
-    assert [block[0][:3] for block in table.blocks] == [[s, "mine", "measured"] for s in ("all", "indoor", "outdoor")]
-    assert [block[-1][1:] for block in table.blocks] == [
-        ["FreANet", "published", "76", "26.36", "0.817"],
-        ["FreANet", "published", "37", "29.32", "0.881"],
-        ["FreANet", "published", "39", "23.55", "0.757"],
+    table = table_of(results_of("dpdd", ["indoor"] * 37 + ["outdoor"] * 39), "dpdd")
+    assert [block[0][:2] for block in table.blocks[::2]] == [[s, "mine"] for s in ("all", "indoor", "outdoor")]
+    assert [block[-1] for block in table.blocks[1::2]] == [
+        ["all", "FreANet†", "26.36", "0.817"],
+        ["indoor", "FreANet†", "29.32", "0.881"],
+        ["outdoor", "FreANet†", "23.55", "0.757"],
     ]
+    assert "**30.00**" in table.markdown() and table.markdown().count("**") == 2 * 6
     assert "NOT COMPARABLE" not in table.markdown()
 
 
 def test_snow100k_by_folder_names_or_one_subset_at_a_time():
-    by_folder = summarise(results_of("weatherdiff", ["Snow100K-L", "test-s"]), benchmark=find_benchmark("snow100k"))
-    assert [block[-1][-2:] for block in by_folder.blocks[1:]] == [["29.73", "0.9180"], ["34.86", "0.9612"]]
-    alone = summarise(results_of("weatherdiff", [None]), benchmark=find_benchmark("snow100k-m"))
-    assert alone.blocks[0][-1] == ["FA-Mamba", "published", "16588", "32.68", "0.9508"]
+    by_folder = table_of(results_of("weatherdiff", ["Snow100K-L", "test-s"]), "snow100k")
+    assert [block[-1][-2:] for block in by_folder.blocks[2::2]] == [["29.73", "0.9180"], ["34.86", "0.9612"]]
+    alone = table_of(results_of("weatherdiff", [None]), "snow100k-m")
+    assert alone.blocks[1][-1] == ["FA-Mamba†", "32.68", "0.9508"]
 
 
 def test_gt_mean_and_a_partial_set_are_flagged_in_every_form():
-    table = summarise(results_of("lol-gt-mean", [None] * 14), benchmark=find_benchmark("lolv1"))
+    table = table_of(results_of("lol-gt-mean", [None] * 14), "lolv1")
     for text in (table.plain(), table.markdown(), table.latex()):
-        assert "measured, GT-mean" in text
+        assert "mine (GT-mean)" in text and "**" not in text and "textbf" not in text
         assert "NOT COMPARABLE" in text and "is lol, not lol-gt-mean; lolv1 has 15 images, not 14" in text
 
 

@@ -10,7 +10,7 @@ from skimage import data
 import unmurk
 from unmurk.cli import main
 from unmurk.images import read_rgb, write_image
-from unmurk.inference.web import restore_upload
+from unmurk.web.restoring import restore_upload
 from unmurk.weights import find_weights, load_weights, shipped_names
 
 PAIRS = "{dataroot_lq: lq, dataroot_gt: gt}"
@@ -43,7 +43,8 @@ def test_the_interfaces_agree_on_a_shipped_model(name, tmp_path, capsys):
     assert main(["evaluate", "out", "gt", "--json", "folder.json"]) == 0
     assert scores()["mode"] == scores("folder.json")["mode"] == mode.replace("scales", "whole")  # for so small a photo
     assert scores()["mean"] == pytest.approx(scores("folder.json")["mean"], abs=1e-3)
-    assert np.array_equal(read_rgb(restore_upload(unmurk.load(name), Path("lq/a.png"), tmp_path)[2]), restored)
+    restore_upload(unmurk.load(name), Path("lq/a.png"), tmp_path / "served.png", print)
+    assert np.array_equal(read_rgb(Path("served.png")), restored)
 
     status = main(["export", name, "-o", "net.onnx"])
     if mode != "whole":

@@ -248,7 +248,7 @@ def test_restoring_imports_nothing_slow(tmp_path, photo):
 import sys
 from unmurk.cli import main
 assert main(["restore", "a.png", "-o", "out", "--model", "net.safetensors", "--device", "cpu"]) == 0
-print({"basicsr", "torchvision", "torch._dynamo", "triton", "av", "gradio"} & sys.modules.keys())
+print({"basicsr", "torchvision", "torch._dynamo", "triton", "av", "flask"} & sys.modules.keys())
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.splitlines() == ["out: 1 restored", "set()"], done.stderr

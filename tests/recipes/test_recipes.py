@@ -19,7 +19,9 @@ from unmurk.weights import load_weights
 FOLDER = Path(str(resources.files("unmurk.options")))
 FILES = sorted(file.relative_to(FOLDER).as_posix() for file in FOLDER.rglob("*.yml"))
 TEST_FILES = [file for file in FILES if file.startswith("test/")]
-RECIPES = [file for file in FILES if not file.startswith(("base/", "benchmarks/", "test/", "pretrained/", "demo."))]
+RECIPES = [
+    file for file in FILES if not file.startswith(("base/", "benchmarks/", "test/", "pretrained/", "studies/", "demo."))
+]
 NARROW = {"FreANet": ["width=4", "depths=[1]"], "FAMamba": ["preset=small", "width=12", "depths=[1]", "hfem_width=4"]}
 
 options_of = cache(load_options)

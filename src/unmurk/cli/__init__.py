@@ -27,6 +27,7 @@ COMMANDS = {
     "study": ("unmurk.cli.study", "train variants of a recipe with several seeds, and compare them"),
     "downstream": ("unmurk.cli.downstream", "measure how restoring helps detection and segmentation"),
     "export": ("unmurk.cli.export", "write weights as ONNX or as a BasicSR .pth"),
+    "pack": ("unmurk.cli.pack", "put weights and their card into a folder, to share"),
     "serve": ("unmurk.cli.serve", "restore photos in a local web page"),
     "info": ("unmurk.cli.info", "show a net's size and cost, the back ends and the environment"),
     "check": ("unmurk.cli.check", "check that a plugin keeps its contract"),

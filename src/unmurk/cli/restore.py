@@ -42,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=AUTO,
         metavar="NAME_OR_FILE",
         help="auto, which picks for each photo (default); lowlight, dehaze, weather or deblur; freanet-lowlight, "
-        "freanet-dehaze or famamba-weather; or a weights file",
+        "freanet-dehaze or famamba-weather; a weights file; or hf://OWNER/NAME",
     )
     parser.add_argument(
         "--format", choices=["png", "jpg", "webp", "tif"], help="of the restored photos (default: that of each input)"

@@ -31,7 +31,7 @@ class Table:
         return self._aligned(_escape_plain, "{}")
 
     def markdown(self) -> str:
-        return self._aligned(_escape_markdown, "**{}**")
+        return self._aligned(escape_markdown, "**{}**")
 
     def _aligned(self, escape: Callable[[str], str], bold: str) -> str:
         rows = [
@@ -83,5 +83,5 @@ def _escape_plain(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text.translate(_ASCII)).strip()
 
 
-def _escape_markdown(text: str) -> str:
+def escape_markdown(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(text.split()))

@@ -47,7 +47,7 @@ def plan_jobs(inputs: Sequence[Path], folder: Path, suffix: str | None = None, c
     if os.path.lexists(folder) and not folder.is_dir():
         raise UnmurkError(f"The output folder {folder} is a file")
     names = _mirrored_names(inputs, folder)
-    renamed = {source: _with_suffix(name, suffix) for source, name in names.items()}
+    renamed = {source: output_name(name, suffix) for source, name in names.items()}
     uses = Counter(str(name).casefold() for name in renamed.values())
     jobs = []
     for source, name in renamed.items():
@@ -61,7 +61,7 @@ def plan_jobs(inputs: Sequence[Path], folder: Path, suffix: str | None = None, c
     return sorted(jobs, key=lambda job: job.is_video)
 
 
-def _with_suffix(name: Path, suffix: str | None) -> Path:
+def output_name(name: Path, suffix: str | None = None) -> Path:
     if name.suffix.lower() in VIDEO_SUFFIXES:
         return name if name.suffix.lower() in WRITTEN_VIDEO_SUFFIXES else name.with_name(f"{name.name}.mkv")
     if suffix:

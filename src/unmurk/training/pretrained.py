@@ -3,23 +3,16 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import torch
 from torch import Tensor, nn
 
-from unmurk.errors import UnmurkError, suggest
+from unmurk.errors import UnmurkError
 from unmurk.training.logs import logger
 from unmurk.weights import find_weights, is_finite, load_weights
 
 
 def read_tensors(path: Path, key: str | None) -> Mapping[str, Tensor]:
     """The tensors of a weights file. `key` chooses among the nets of a .pth, which gives `params_ema` unasked."""
-    tensors = load_weights(path).tensors
-    if path.suffix.lower() != ".safetensors" and key not in (None, "params_ema"):
-        content = torch.load(path, map_location="cpu", weights_only=True)
-        if key not in content and key != "params":
-            raise UnmurkError(f"{path} has no entry '{key}'. {suggest(str(key), list(content)[:10])}")
-        tensors = content.get(key, tensors)
-    return {name.removeprefix("module."): tensor for name, tensor in tensors.items()}
+    return {name.removeprefix("module."): tensor for name, tensor in load_weights(path, key).tensors.items()}
 
 
 def load_pretrained(net: nn.Module, name_or_file: str, strict: bool, key: str | None) -> None:
