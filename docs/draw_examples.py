@@ -9,11 +9,12 @@ from skimage import data
 import unmurk
 from unmurk.data.degradations.mix import Mix
 
-SIZE = (450, 300)
+SIZE = (420, 280)
 EXAMPLES = [
-    ("lowlight", "low_light", data.coffee),
-    ("dehaze", "haze", data.astronaut),
-    ("weather", "snow", data.chelsea),
+    ("lowlight", {"low_light": {"stops": 5, "tint": 0}}, data.astronaut),
+    ("dehaze", {"haze": {"density": 2.2, "airlight": 0.85}}, data.coffee),
+    ("weather", {"rain_streaks": {"coverage": 0.35, "brightness": 0.4, "length": 50, "width": 1.6}}, data.rocket),
+    ("deblur", {"motion_blur": {"length": 17}}, data.chelsea),
 ]
 
 sheet = Image.new("RGB", (len(EXAMPLES) * SIZE[0], 2 * SIZE[1]))

@@ -1,4 +1,4 @@
-"""Whole nets at inference, against their plain forms and against the time that their arithmetic alone would take."""
+"""Whole nets at inference, against the time that their arithmetic alone would take, a peer, and their plain forms."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -40,11 +40,14 @@ def run() -> Iterator[Row]:
 
 def rows(workload: Workload, with_floors: bool = True) -> Iterator[Row]:
     ours, plain = measure(workload), measure(replace(workload, plain=True))
-    yield Row(_title(workload), ours.seconds, plain.seconds)
     counts = complexity.measure(create(workload.net), workload.height, workload.width).multiply_adds
     flops = 2 * (counts["convolutions"] + counts["matrix products"])
     for name, rate in _flops_per_second().items() if with_floors else ():
         yield Row(_title(workload), ours.seconds, flops / rate, f"floor at {name} {rate / 1e9:.0f} GFLOP/s")
+    if with_floors and workload.net.startswith("FreANet"):
+        peer = replace(workload, net="NAFNet", plain=True, channels_last=True)
+        yield Row(_title(workload), ours.seconds, measure(peer).seconds, "NAFNet, plain and channels-last")
+    yield Row(_title(workload), ours.seconds, plain.seconds)
 
 
 def _title(workload: Workload) -> str:
@@ -63,4 +66,4 @@ def _flops_per_second() -> dict[str, float]:
     product = best_seconds(lambda: pixels @ matrix)
     convolution = best_seconds(lambda: F.conv2d(pixels.permute(0, 3, 1, 2), matrix[:, :, None, None]))
     flops = 2 * pixels.numel() * side
-    return {"SGEMM's": flops / product, "convolution's": flops / convolution}
+    return {"convolution's": flops / convolution, "SGEMM's": flops / product}

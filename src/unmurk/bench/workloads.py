@@ -36,6 +36,7 @@ class Workload:
     plain: bool = False
     half: bool = False
     compiled: bool = False
+    channels_last: bool = False
 
 
 class Cost(NamedTuple):
@@ -66,6 +67,9 @@ def _measure(workload: Workload) -> Cost:
         net.compile()
     step = _step(net, workload, device)
     image = torch.rand(workload.batch, 3, workload.height, workload.width, device=device)
+    if workload.channels_last:
+        net.to(memory_format=torch.channels_last)
+        image = image.contiguous(memory_format=torch.channels_last)
     with use_backend("reference" if workload.plain else None):
         if not workload.compiled:
             step(image[:, :, :32, :32])  # loads the kernels

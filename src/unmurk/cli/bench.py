@@ -1,5 +1,8 @@
 """`unmurk bench`: tables of speed and memory on this machine."""
 
+import os
+import subprocess
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from importlib import import_module
@@ -26,19 +29,34 @@ TOPICS = {
     )
 }
 
+AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma",
+}
+"""What holds torch, its libraries and our kernels to that instruction set. Each reads it once, as it loads."""
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"any of: {', '.join(TOPICS)} (default: all)")
     parser.add_argument("--net", help="instead, time this registered architecture, with its default arguments")
     parser.add_argument("--size", type=int, default=256, help="the image's side for --net (default: %(default)s)")
+    parser.add_argument("--avx2", action="store_true", help="hold a processor that has AVX-512 to AVX2")
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Namespace) -> int:
     for topic in arguments.topics:
         if topic not in TOPICS:
             raise UnmurkError(f"Unknown benchmark '{topic}'. {suggest(topic, TOPICS)}")
     if arguments.size < 1:
         raise UnmurkError(f"--size must be positive, not {arguments.size}")
+
+    if arguments.avx2:
+        words = [*arguments.topics, f"--size={arguments.size}", *(f"--plugin={path}" for path in arguments.plugin)]
+        words += [f"--net={arguments.net}"] if arguments.net else []
+        return subprocess.call([sys.executable, "-P", "-m", "unmurk", "bench", *words], env=os.environ | AVX2)
 
     import torch
 
@@ -55,6 +73,7 @@ def run(arguments: Namespace) -> None:
         _print_table("training", training.rows(Workload(*shape, losses={"L1Loss": {}}), "L1"))
     for topic in arguments.topics or ([] if arguments.net else TOPICS):
         _print_table(topic, import_module(TOPICS[topic]).run())
+    return 0
 
 
 def _print_table(topic: str, rows: Iterable["Row"]) -> None:

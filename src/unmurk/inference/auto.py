@@ -43,9 +43,11 @@ class Auto:
 
     def __init__(self, tones_only: bool = False, **options: Any) -> None:
         self._tones_only = tones_only
-        self._witnesses = {name: restorer.load(name, device=options.get("device")) for name in MODELS}
         self._models = {
             name: restorer.load(name, tones_only=tones_only and name != "weather", **options) for name in MODELS
+        }
+        self._witnesses = {
+            name: Restorer(model.net, model.details, device=model.device) for name, model in self._models.items()
         }
         self._models[DEBLUR] = Restorer(Deblurrer(), device="cpu", strength=options.get("strength", 1))
         self._classifier: dict[str, dict[str, float]] = json.loads(CLASSIFIER.read_bytes())["weights"]

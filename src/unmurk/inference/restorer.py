@@ -16,6 +16,7 @@ from unmurk.errors import UnmurkError, suggest
 from unmurk.images.arrays import Pixels, as_rgb, split_alpha, to_array, to_tensor
 from unmurk.images.kinds import check_image, in_kind
 from unmurk.inference import MODES
+from unmurk.inference.apple import OnAppleGPU, apple_gpu
 from unmurk.inference.memory import memory_budget
 from unmurk.inference.reduced import BAND_PIXELS, follow_small_copy, restore_small_copy
 from unmurk.inference.tiling import SMALLEST_TILE, restore_in_tiles, sees_far
@@ -104,7 +105,10 @@ class Restorer:
         self.piecewise = traits_of(net).piecewise
         multiple = self.details.get("size_multiple")
         multiple = multiple if isinstance(multiple, int) and 0 < multiple <= LARGEST_TILE else 1
-        self._pass = partial(run_padded, forward or self.net, multiple=multiple)
+        self._pass: Callable[[Tensor], Tensor] = partial(run_padded, forward or self.net, multiple=multiple)
+        is_heavy = not self.piecewise and next(net.parameters(), None) is not None
+        if device is None and is_heavy and not forward and (gpu := apple_gpu()):
+            self._pass = OnAppleGPU(self.net, self._pass, multiple, gpu)
         self._may_halve = self.device.type == "cuda" and traits_of(net).half_precision and not forward
         # Read once, so that all frames of a video are treated alike.
         self.pixels_that_fit = max_pixels or memory_budget(self.device) // traits_of(net).bytes_per_pixel
