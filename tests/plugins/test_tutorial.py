@@ -1,5 +1,6 @@
 """Runs pages of the manual: a block that starts with `# name` is a file, and a line of an `sh` block is a command."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from skimage import data
 
 from unmurk.cli import main
 from unmurk.images import read_rgb, to_tensor, write_image
@@ -18,15 +20,15 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-def write_files(page="plugins.md"):
+def write_files(page="plugins.md", shorter=("", "")):
     for _, text in blocks(page):
         if name := re.match(r"# (\S+)\n", text):
-            Path(name[1]).write_text(text, encoding="utf-8")
+            Path(name[1]).write_text(text.replace(*shorter), encoding="utf-8")
 
 
-def run_page(page, capsys):
+def run_page(page, capsys, shorter=("", "")):
     """On one photo, which is returned."""
-    write_files(page)
+    write_files(page, shorter)
     clean = np.tile(np.linspace((60, 90, 200), (180, 140, 70), 45).astype(np.uint8), (31, 1, 1))
     write_image(Path("photos/sky.png"), clean)
     for line in (line for language, text in blocks(page) if language == "sh" for line in text.splitlines()):
@@ -56,3 +58,15 @@ def test_the_tutorials_package_installs_and_is_found(python, tmp_path):
     Path("tiny_net.py").unlink()
     done = python("-c", "import unmurk; print(unmurk.create('TinyNet'))", PYTHONPATH=str(tmp_path / "site"))
     assert done.stdout.startswith("TinyNet(")
+
+
+def test_the_walk_through_improves_on_the_shipped_model(capsys):
+    """The targets are tinted, which the shipped model cannot know."""
+    for part, photo in (("train", data.coffee()), ("val", data.coffee()[::-1]), ("test", data.coffee()[:, ::-1])):
+        write_image(Path("pairs", part, "dark/a.png"), photo[::5, ::6] // 6)
+        write_image(Path("pairs", part, "bright/a.png"), (photo[::5, ::6] * (0.5, 0.8, 1)).astype(np.uint8))
+    run_page("your-own-model.md", capsys, ("total_iter: 200", "total_iter: 60"))
+    mine, shipped = (json.loads(Path("results", name, "test.json").read_text()) for name in ("mine", "shipped"))
+    assert mine["mean"]["psnr"] > shipped["mean"]["psnr"] + 1
+    assert f"{mine['mean']['psnr']:.2f}" in Path("my-model/README.md").read_text("utf-8")
+    assert Path("my-model.onnx").exists()
