@@ -21,11 +21,11 @@ datasets:
         weight: 0.13
       night: {<<: *darkened, before: [nightfall], untouched: 0, weight: 0.05}
 train:
-  total_iter: 4000
+  total_iter: 3600
   precision: bf16
   ema_decay: 0.997
   losses:
     frequency: {loss_weight: 0.02}
     structure: {type: SSIMLoss, loss_weight: 0.3}
 val: {mode: toned}
-logger: {save_checkpoint_freq: 2000, half_weights: true}
+logger: {save_checkpoint_freq: 900, half_weights: true}
