@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # The whole proof that unmurk works on a GPU, in ten minutes and with no network. It needs pytest-xdist and hypothesis.
 #   benchmarks/gpu.sh [tests] [recipe] [speed]     by default all three. Each runs even if the one before failed
-#   REHEARSE=1 benchmarks/gpu.sh                   the same on a CPU, with small sizes and no time limits
+#   REHEARSE=1 benchmarks/gpu.sh                   the same on a CPU, with small sizes and no time limits.
+#                                                  Triton 3.6 interprets its kernels only with numpy before 2.4
 cd "$(dirname "$0")/.."
 checkout=$PWD
 if [ -n "${REHEARSE:-}" ]; then
