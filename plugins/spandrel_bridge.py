@@ -15,6 +15,20 @@ from torch import Tensor, nn
 from unmurk import ARCHITECTURES, Traits, UnmurkError
 from unmurk.errors import import_extra
 
+EXTRA_NETS = "spandrel_extra_arches"
+"""The package of nets such as Restormer, which are kept apart for their licences."""
+
+
+def _import(module: str) -> Any:
+    """One of the extra nets decorates a function with `torch.jit.script`, which torch 2.16 no longer has."""
+    if hasattr(torch.jit, "script"):
+        return import_module(module)
+    vars(torch.jit)["script"] = lambda function: function
+    try:
+        return import_module(module)
+    finally:
+        del vars(torch.jit)["script"]
+
 
 @ARCHITECTURES.register()
 class Spandrel(nn.Module):
@@ -35,8 +49,8 @@ class Spandrel(nn.Module):
     @classmethod
     def from_tensors(cls, tensors: Mapping[str, Tensor]) -> Self:
         spandrel = import_extra("spandrel", "spandrel")
-        if find_spec("spandrel_extra_arches"):  # nets such as Restormer, kept apart for their licences
-            import_module("spandrel_extra_arches").install(ignore_duplicates=True)
+        if find_spec(EXTRA_NETS):
+            _import(EXTRA_NETS).install(ignore_duplicates=True)
         try:
             descriptor = spandrel.ModelLoader().load_from_state_dict(dict(tensors))
         except spandrel.UnsupportedModelError as error:
@@ -65,9 +79,9 @@ class Spandrel(nn.Module):
 @ARCHITECTURES.register()
 def SpandrelNet(architecture: Literal["Restormer", "RetinexFormer"], **arguments: Any) -> nn.Module:
     """One of two baselines with fresh weights, for training. The arguments are those of its authors' option files."""
-    package, multiple = {"Restormer": ("spandrel_extra_arches", 8), "RetinexFormer": ("spandrel", 4)}[architecture]
+    package, multiple = {"Restormer": (EXTRA_NETS, 8), "RetinexFormer": ("spandrel", 4)}[architecture]
     if not find_spec(package):
         raise UnmurkError(f"{architecture} needs a plugin of that name, or: pip install {package}")
-    net = getattr(import_module(f"{package}.architectures.{architecture}"), architecture)(**arguments)
+    net = getattr(_import(f"{package}.architectures.{architecture}"), architecture)(**arguments)
     net.traits = Traits(size_multiple=multiple, bytes_per_pixel=12_288)
     return net

@@ -83,3 +83,11 @@ def test_a_checkpoint_runs_no_code():
     with pytest.raises(unmurk.UnmurkError, match="could run code"):
         unmurk.load("foreign.pth")
     assert not Path("ran").exists()
+
+
+def test_restormer_builds_for_training_and_loads_as_a_checkpoint(tmp_path):
+    sizes = {"dim": 4, "num_blocks": [1] * 4, "num_refinement_blocks": 1, "heads": [1] * 4}
+    net = unmurk.create("SpandrelNet", architecture="Restormer", **sizes).eval()
+    torch.save({"params": net.state_dict()}, tmp_path / "theirs.pth")
+    image = torch.rand(1, 3, 16, 24)
+    torch.testing.assert_close(unmurk.load(tmp_path / "theirs.pth")(image), net(image).clamp(0, 1))
