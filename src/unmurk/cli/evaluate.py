@@ -9,7 +9,7 @@ from unmurk.evaluation.comparison import compare
 from unmurk.evaluation.results import write_json
 from unmurk.evaluation.summary import summarise
 from unmurk.studies.gathering import gather
-from unmurk.studies.sources import Source, group_seeds, read_source
+from unmurk.studies.sources import group_seeds, read_source
 
 DECIMALS = 4
 
@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> None:
     if bool(arguments.views) != bool(arguments.model) or (arguments.views and not arguments.html):
         raise UnmurkError("--views PHOTO and --model NAME_OR_FILE go together, and need --html FILE")
     scoring = scoring_of(arguments)
-    sources: list[Source] = [read_source(arguments.restored, arguments.name), *map(read_source, arguments.against)]
+    sources = [read_source(arguments.restored, arguments.name), *map(read_source, arguments.against)]
     if arguments.clean and all(source.results for source in sources):
         raise UnmurkError(f"CLEAN needs a folder of images, but {arguments.restored} holds finished scores")
     for source in sources:
@@ -52,8 +52,10 @@ def run(arguments: Namespace) -> None:
     show_table(arguments, table)
     results, *others = (method.results for method in methods)
     if arguments.json:
-        extra = {"comparison": compare(results, one).to_json() | {"results": one.to_json()} for one in others}  # noqa: B035
-        write_json(arguments.json, results.to_json() | extra)
+        content = results.to_json()
+        if others:
+            content["comparison"] = compare(results, others[0]).to_json() | {"results": others[0].to_json()}
+        write_json(arguments.json, content)
     if arguments.csv:
         results.write_csv(arguments.csv, others)
     if arguments.html:

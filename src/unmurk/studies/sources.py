@@ -128,17 +128,16 @@ def group_seeds(sources: Sequence[Source]) -> dict[str, list[Source]]:
 def _are_seeds(one: Source, other: Source) -> bool:
     if one.name or other.name:
         return one.name == other.name
-    return one.recipe is not None and one.recipe == other.recipe and _seed(one) != _seed(other)
+    return one.recipe is not None and one.recipe == other.recipe and _record(one, "seed") != _record(other, "seed")
 
 
-def _seed(source: Source) -> Any:
-    return (source.results.weights or {}).get("seed") if source.results else None
+def _record(source: Source, key: str) -> Any:
+    return (source.results.weights or {}).get(key) if source.results else None
 
 
 def _are_one_run(one: Source, other: Source) -> bool:
-    return one.path.resolve() == other.path.resolve() or (
-        _seed(one) is not None and (_seed(one), one.recipe) == (_seed(other), other.recipe)
-    )
+    digest = _record(one, "sha256")
+    return one.path.resolve() == other.path.resolve() or (digest is not None and digest == _record(other, "sha256"))
 
 
 def _common_name(group: Sequence[Source]) -> str:
