@@ -15,5 +15,5 @@ train:
   ema_decay: 0.997
   losses: {pixel: {ceiling: 36}}
   frame_losses: null
-val: {mode: reduced}
+val: {mode: reduced, window: 64}  # on a copy larger than its crops, the net draws bands in a sky
 logger: {print_freq: 100, save_checkpoint_freq: 1000, half_weights: true}

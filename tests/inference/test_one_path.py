@@ -71,13 +71,19 @@ def test_a_fine_tune_keeps_the_mode_through_a_resume_and_validates_in_it():
         network_g: {{type: FreANet-S}}
         path: {{pretrain_network_g: freanet-dehaze}}
         train: {{total_iter: 1, losses: {{pixel: {{type: L1Loss}}}}}}
+        val: {{window: 40}}
         logger: {{use_tb_logger: false}}
     """)
     assert main(["train", "-opt", "tune.yml"]) == 0
     assert main(["train", "-opt", "tune.yml", "--auto_resume", "--force_yml", "train:total_iter=2"]) == 0
     best, latest = (Path(f"experiments/tune/models/net_g_{label}.safetensors") for label in ("best", "latest"))
-    assert load_weights(latest).details["inference"] == "reduced"
+    assert load_weights(latest).details["inference"] == "reduced" and unmurk.load(latest).window == 40
     assert load_weights(latest).network.items() >= {"depths": [1, 1, 1], "units": 2, "width": 32}.items()
     assert main(["restore", "lq", "-o", "out", "--model", str(best)]) == 0
     assert main(["evaluate", "out", "gt", "--json", "folder.json"]) == 0
     assert scores("folder.json")["mean"]["psnr"] == pytest.approx(load_weights(best).details["score"], abs=1e-3)
+
+
+def test_freanet_dehaze_draws_no_bands_in_a_plain_sky():
+    restored = unmurk.load("freanet-dehaze")(np.full((300, 400, 3), (200, 200, 205), np.uint8))
+    assert np.ptp(restored, axis=(0, 1)).max() < 16

@@ -177,6 +177,8 @@ class Validation(Section):
     """The convention by which images are scored."""
     mode: Mode = "auto"
     """The [mode](large-images.md) to score in, and to store in the weights. `auto` keeps that of the weights loaded."""
+    window: Count | None = None
+    """The side of the [modes' window](large-images.md), in place of 1.5 times the crop's. The weights store it."""
     size_multiple: Count | None = None
     """Pad images to a multiple of this, for a net that does not declare its own. The weights store it."""
     ensemble: bool = False
@@ -189,6 +191,10 @@ class Validation(Section):
     """Added to the names of the images that a test writes."""
     max_pixels: Count | None = None
     """Larger images are restored in tiles. The default is the limit of `restore`, or with a `mode`, all that fits."""
+
+    @property
+    def stored_details(self) -> dict[str, int]:
+        return {key: value for key in ("window", "size_multiple") if (value := getattr(self, key))}
 
 
 class Paths(Section):

@@ -115,7 +115,8 @@ class Restorer:
         self.tile = tile or max(SMALLEST_TILE, min(LARGEST_TILE, math.isqrt(self.pixels_that_fit)))
         crop = self.details.get("crop_size")
         self.crop_size = crop if isinstance(crop, int) and crop > 0 else DEFAULT_CROP
-        self.window = WINDOW_IN_CROPS * self.crop_size
+        window = self.details.get("window")
+        self.window = window if isinstance(window, int) and window > 0 else WINDOW_IN_CROPS * self.crop_size
 
     def mode_for(self, height: int, width: int) -> str:
         """How an image of this size is run: any mode but "auto"."""

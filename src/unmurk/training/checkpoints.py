@@ -25,7 +25,7 @@ class Checkpoints:
         self.model, self.run_folder = model, run_folder
         self.network = spelled_out(options.plain()["network_g"], model.scored_net)
         self.details: dict[str, Any] = {"crop_size": crop_size, "ema": "net_g_ema" in model.networks}
-        optional = {"inference": mode, "size_multiple": options.val.size_multiple, "seed": options.manual_seed}
+        optional = {"inference": mode, "seed": options.manual_seed, **options.val.stored_details}
         self.details |= {key: value for key, value in optional.items() if value is not None}
         self.half = options.logger.half_weights
 

@@ -85,8 +85,7 @@ class Validator:
     def _restorer(self, model: Safeguards, details: Mapping[str, Any]) -> Restorer:
         val, net = self.options.val, model.scored_net
         mode, max_pixels = self.dataset.opt.get("mode") or val.mode, val.max_pixels
-        if val.size_multiple:
-            details = {**details, "size_multiple": val.size_multiple}
+        details = {**details, **val.stored_details}
         if mode != "auto":
             details = {**details, "inference": mode}
             max_pixels = max_pixels or _free_memory(model.device) // traits_of(net).bytes_per_pixel
