@@ -2,6 +2,6 @@
 _base_: [../dehaze_freanet_s.yml, miniature.yml]
 network_g: {width: 16}
 datasets:
-  train: {degradations: [haze], shrink: [6, 9]}
-  test: {degradations: [haze]}
-val: {mode: reduced}  # shows the net a photo at the scale that it learnt
+  train: {degradations: [haze], gt_size: 32, shrink: [8, 13]}
+  test: {degradations: [haze], copies: 2}
+val: {mode: reduced, window: 40}  # shows the net a photo at the scale that it learnt
