@@ -27,5 +27,5 @@ train:
   losses:
     frequency: {loss_weight: 0.02}
     structure: {type: SSIMLoss, loss_weight: 0.3}
-val: {mode: toned}
+val: {mode: toned, window: 64}
 logger: {save_checkpoint_freq: 900, half_weights: true}
