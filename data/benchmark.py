@@ -17,9 +17,10 @@ import skimage.data
 import torch
 from basicsr.utils.lmdb_util import make_lmdb_from_imgs
 
-from unmurk.bench.timing import Row, best_seconds
+from unmurk.bench.row import Row
 from unmurk.discovery.registry import DATASETS
 from unmurk.images import write_image
+from unmurk.support.timing import best_seconds
 
 from .preparing import Preparer
 

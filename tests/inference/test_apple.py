@@ -1,6 +1,5 @@
 """Apple's GPU is simulated: the copy of the net that goes there can tell that it is one."""
 
-import logging
 
 import numpy as np
 import pytest
@@ -32,7 +31,6 @@ PASSES = []
 def test_the_picture_is_right_whatever_the_gpu_does(fault, monkeypatch, noise, caplog):
     monkeypatch.setattr(restorer, "apple_gpu", lambda: torch.device("cpu"))
     monkeypatch.setattr("unmurk.support.devices.cuda_works", lambda: False)
-    monkeypatch.setattr(logging.getLogger("basicsr"), "propagate", True)
     model, image = restorer.Restorer(Net(fault)), noise(70, 90, 3)
     for _ in range(2):
         np.testing.assert_array_equal(model(image), ~image)

@@ -18,15 +18,14 @@ SIDES = ("degraded", "restored", "clean")
 
 def read_scene(outputs: Outputs, index: int) -> dict[str, Pixels]:
     """The three versions of one image, as 8-bit RGB."""
-    name = outputs.names[index]
-    sides = outputs.sides(name)
+    sides = outputs.sides(outputs.names[index])
     versions = {}
     for side, image in zip(SIDES, sides, strict=True):
         if image is None:
-            raise UnmurkError(f"{name} has no {side} image")
+            raise UnmurkError(f"{outputs[index].path} has no {side} image")
         if image.shape != sides.restored.shape:
             sizes = [f"{each.shape[2]}×{each.shape[1]}" for each in (sides.restored, image)]
-            raise UnmurkError(f"{name} is {sizes[0]}, but its {side} image is {sizes[1]}")
+            raise UnmurkError(f"{outputs[index].path} is {sizes[0]}, but its {side} image is {sizes[1]}")
         versions[side] = to_array(image)
     return versions
 
