@@ -1,6 +1,5 @@
 """Apple's GPU is simulated: the copy of the net that goes there can tell that it is one."""
 
-
 import numpy as np
 import pytest
 import torch
